@@ -1,0 +1,1 @@
+"""Offline HTML pages. Import a page's own module: some of them load Matplotlib, which is slow to start."""
