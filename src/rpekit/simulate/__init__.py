@@ -1,0 +1,6 @@
+"""Tissue with known truth, for training, tests and the demo."""
+
+from rpekit.simulate.sheet import simulate_sheet
+from rpekit.simulate.tissue import Tissue, simulate_field, simulate_flatmount
+
+__all__ = ["Tissue", "simulate_field", "simulate_flatmount", "simulate_sheet"]
