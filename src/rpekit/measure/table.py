@@ -1,0 +1,138 @@
+"""The table of cell features, gathered window by window."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from rpekit.errors import RpekitError
+from rpekit.measure.boxes import Batch, batches, find_cells
+from rpekit.measure.intensity import Range, full_range, intensity_features
+from rpekit.measure.neighbours import find_neighbours
+from rpekit.measure.polygon import polygon_features
+from rpekit.measure.shape import shape_features
+from rpekit.tiles import Array, Mapper, Plane, on_threads
+
+_AREAS = {"area", "filled_area", "convex_area"}
+_LENGTHS = {
+    "perimeter", "area_per_perimeter", "perimeter_per_neighbor", "equivalent_diameter",
+    "major_axis_length", "minor_axis_length", "feret_max", "feret_min",
+}  # fmt: skip
+_ANGLES = {"orientation", "ellipse_angle", "feret_angle"}
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """The cells of one image and how they touch."""
+
+    cells: pd.DataFrame  # a row per label, in order
+    contacts: Array  # (n, 2): labels that share a pixel edge, once, the lower first
+    shape: tuple[int, ...]  # of the image
+
+
+def measure(
+    labels: Plane,
+    image: Plane | None = None,
+    *,
+    pixel_size_um: float | None = None,
+    intensity_range: Range | None = None,
+    mapper: Mapper = on_threads,
+) -> pd.DataFrame:
+    """Measure every cell of a label image, in which 0 is no cell. docs/columns.md defines the columns.
+
+    Sizes are in µm if `pixel_size_um` is given, and in pixels otherwise. Intensity and texture need an
+    `image`. Entropy and texture are binned over `intensity_range`, by default that of the image's data
+    type (0 to 1 for floats); use one range for all images that are compared. Labels are measured as they
+    are, so pass a mask with lines between its cells through `tidy_labels` first.
+    """
+    return measure_sheet(
+        labels, image, pixel_size_um=pixel_size_um, intensity_range=intensity_range, mapper=mapper
+    ).cells
+
+
+def measure_sheet(
+    labels: Plane,
+    image: Plane | None = None,
+    *,
+    pixel_size_um: float | None = None,
+    intensity_range: Range | None = None,
+    mapper: Mapper = on_threads,
+) -> Measurement:
+    """As `measure`, and also which cells touch."""
+    check_planes(labels, image)
+    if pixel_size_um is not None and not 0 < pixel_size_um < math.inf:
+        raise RpekitError(f"The pixel size must be a positive number of µm, not {pixel_size_um}.")
+    if intensity_range is None:
+        intensity_range = full_range(np.uint8 if image is None else image.dtype)
+    if not -math.inf < intensity_range[0] < intensity_range[1] < math.inf:
+        raise RpekitError(f"The intensity range must run from low to high, unlike {intensity_range}.")
+
+    found = find_cells(labels, mapper)
+    if not len(found):
+        one_cell = np.ones((1, 1), np.uint8)
+        example = measure(one_cell, None if image is None else one_cell, pixel_size_um=pixel_size_um)
+        return Measurement(example.iloc[:0], np.empty((0, 2), np.uint32), labels.shape)
+
+    work = batches(found, margin=1)
+    results = mapper(partial(_measure_batch, labels, image, pixel_size_um, intensity_range), work)
+    columns: dict[str, Array] = {}
+    contacts = []
+    for batch, (features, pairs) in zip(work, results, strict=True):
+        for name, values in features.items():
+            if name not in columns:
+                columns[name] = np.empty(len(found), values.dtype)
+            columns[name][batch.rows] = values
+        contacts.append(pairs)
+    return Measurement(pd.DataFrame(columns, copy=False), in_order(np.concatenate(contacts)), labels.shape)
+
+
+def column(cells: pd.DataFrame, feature: str) -> str:
+    """The name of a feature's column, with its unit: "area" gives "area_um2" or "area_px"."""
+    return next(name for unit in ("_um2", "_um", "_px", "_deg", "") if (name := feature + unit) in cells)
+
+
+def check_planes(labels: Plane, image: Plane | None) -> None:
+    if len(labels.shape) != 2:
+        raise RpekitError(f"Labels must be one 2-D plane, but their shape is {labels.shape}.")
+    if image is not None and tuple(image.shape) != tuple(labels.shape):
+        raise RpekitError(f"The image {image.shape} must be one plane of the labels' size {labels.shape}.")
+
+
+def in_order(pairs: Array) -> Array:
+    return pairs[np.argsort(pairs[:, 0], kind="stable")]
+
+
+def _measure_batch(
+    labels: Plane, image: Plane | None, pixel_size_um: float | None, intensity_range: Range, batch: Batch
+) -> tuple[dict[str, Array], Array]:
+    ids, cells = batch.read(labels, np.uint32), batch.local_cells
+    label, top, left, bottom, right = batch.cells.T
+    features = shape_features(ids, cells)
+    neighbours, pairs = find_neighbours(ids, cells)
+    n_neighbors = neighbours["n_neighbors"]
+    features |= neighbours
+    features["perimeter_per_neighbor"] = features["perimeter"] / np.where(n_neighbors, n_neighbors, np.nan)
+    sizes = (features[name] for name in ("area", "perimeter", "convex_area", "feret_max", "feret_min"))
+    features |= polygon_features(*sizes, n_neighbors=n_neighbors)
+    if image is not None:
+        pixels = batch.read(image, np.float64)
+        features |= intensity_features(ids, pixels, cells, intensity_range, image.dtype.kind != "f")
+
+    box = {"x": left, "y": top, "width": right - left, "height": bottom - top}
+    columns = {"label": label} | {f"bbox_{name}_px": values.astype(np.int32) for name, values in box.items()}
+    for name, values in features.items():
+        if "centroid" in name:
+            columns[f"{name}_px"] = values + box[name[-1]]
+        elif name in _ANGLES:
+            columns[f"{name}_deg"] = values
+        elif name not in _AREAS | _LENGTHS:
+            columns[name] = values
+        elif pixel_size_um is None:
+            columns[f"{name}_px"] = values
+        elif name in _AREAS:
+            columns[f"{name}_um2"] = values * pixel_size_um**2
+        else:
+            columns[f"{name}_um"] = values * pixel_size_um
+    return columns, pairs
