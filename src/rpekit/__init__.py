@@ -14,6 +14,9 @@ _HOME_OF = {
     "judge": "measure",
     "summarise": "measure",
     "measure_sheet": "measure",
+    "open_result": "io",
+    "read_image": "io",
+    "read_labels": "io",
     "segment": "segment",
 }
 __all__ = sorted(_HOME_OF)

@@ -1,0 +1,44 @@
+"""Images of every format as one windowed Image; sample sheets; results and their exports."""
+
+from rpekit.io.formats import image_stem
+from rpekit.io.image import Image, read_image
+from rpekit.io.inputs import Input, collect_inputs
+from rpekit.io.labels import read_labels, write_labels
+from rpekit.io.resample import Shrunk, overview, overview_labels
+from rpekit.io.results import (
+    CELLS_FILE,
+    FORMAT_VERSION,
+    LABELS_FILE,
+    SUMMARY_FILE,
+    Result,
+    file_hash,
+    open_result,
+)
+from rpekit.io.sheet import Sheet, read_sheet
+from rpekit.io.staging import staged_file, staged_folder
+from rpekit.io.tables import write_table
+
+__all__ = [
+    "CELLS_FILE",
+    "FORMAT_VERSION",
+    "LABELS_FILE",
+    "SUMMARY_FILE",
+    "Image",
+    "Input",
+    "Result",
+    "Sheet",
+    "Shrunk",
+    "collect_inputs",
+    "file_hash",
+    "image_stem",
+    "open_result",
+    "overview",
+    "overview_labels",
+    "read_image",
+    "read_labels",
+    "read_sheet",
+    "staged_file",
+    "staged_folder",
+    "write_labels",
+    "write_table",
+]

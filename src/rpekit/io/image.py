@@ -1,0 +1,228 @@
+"""An image of any format, as named channels that can be read by window."""
+
+import math
+import os
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rpekit.errors import RpekitError
+from rpekit.io.formats import open_source
+from rpekit.io.mosaic import Mosaic
+from rpekit.io.resample import Stretched
+from rpekit.io.source import PlaneStack, Source, check_decodable, check_index, check_size, reading, window_of
+from rpekit.tiles import Array, Plane
+
+_COLOURS = ("red", "green", "blue")
+_SQUARE_ENOUGH = 0.005
+_MAX_STRETCH = 10
+
+
+def read_image(
+    path: str | os.PathLike[str], *, scene: int = 0, time: int = 0, axes: str | None = None
+) -> "Image":
+    """Open a TIFF, PNG, JPEG, CZI, ND2, LIF or OME-Zarr image. Pixels are read when they are asked for.
+
+    `axes` names each axis, such as "ZCYX", for a file that doesn't or that names them wrongly.
+    """
+    return Image(Path(path), open_source(Path(path), scene), scene, time, axes)
+
+
+class Image:
+    """One scene of a file, at one time point. `np.asarray(image)` gives the scene's stored pixels.
+
+    `axes` and `shape` describe those: T time, Z depth, C channel, S colour sample, M tile, Q or I unnamed.
+    `pixel_size_um` is along x, and None where the file states none.
+    """
+
+    def __init__(self, path: Path, source: Source, scene: int, time: int, axes: str | None) -> None:
+        self.path, self.scene, self.time = path, scene, time
+        self._absolute_path, self._source, self._pixels = path.absolute(), source, source.pixels
+        self.shape: tuple[int, ...] = tuple(source.pixels.shape)
+        self.dtype: np.dtype[Any] = np.dtype(source.pixels.dtype).newbyteorder("=")
+        self.axes = source.axes
+        if axes is not None and axes.strip().upper() != source.axes:
+            self._rename_axes(axes.strip().upper())
+        if self.dtype.kind not in "buif" or 0 in self.shape:
+            raise RpekitError(f"{path}: it holds no intensities ({self.dtype}, {self.shape}). Save it again.")
+        height, width = self._size("Y"), self._size("X")
+        check_size(path, height, width, math.prod(self.shape) // (height * width))
+        self.n_scenes, self.n_times = source.n_scenes, self._size("T")
+        check_index(path, "time point", time, self.n_times)
+        self.pixel_size_um = source.spacing_um[0]
+        self._n_samples = max(self._size("S") - source.n_alpha, 1)
+        self.channels = self._channel_names()
+
+    @property
+    def y_stretch(self) -> float:
+        """Rows of a plane for each row of the file: 1 unless the file's pixels aren't square."""
+        x, y = self._source.spacing_um
+        return y / x if x and y and abs(y / x - 1) > _SQUARE_ENOUGH else 1.0
+
+    @property
+    def intensity_range(self) -> tuple[int, int] | None:
+        """The camera's range where the file states it, or else the integer type's; None for floats."""
+        if self.dtype.kind not in "ui":
+            return None
+        limits, bits = np.iinfo(self.dtype), self._source.significant_bits
+        return (0, 2**bits - 1) if bits and bits < limits.bits else (int(limits.min), int(limits.max))
+
+    def channel_index(self, channel: str | int) -> int:
+        """The number, from 0, of a channel that is given by its name, in any letter case, or by number."""
+        self._check_axes()
+        text = str(channel).strip().casefold()
+        named = [i for i, name in enumerate(self.channels) if name.casefold() == text]
+        if named and isinstance(channel, str):
+            return named[0]
+        if text.isdecimal() and int(text) < len(self.channels):
+            return int(text)
+        choices = ", ".join(n if n == str(i) else f"{i} ({n})" for i, n in enumerate(self.channels))
+        raise RpekitError(f"{self.path}: there is no channel {channel!r}. Choose from {choices}.")
+
+    def plane(
+        self, channel: str | int, projection: str | int = "sharpest", guide: str | int | None = None
+    ) -> Plane:
+        """One channel as a 2-D plane with square pixels, in the file's own units.
+
+        A Z stack is projected: "sharpest" follows the depth at which `guide` (by default the channel itself)
+        is in focus, "max" takes the maximum, and a number from 0 takes that plane.
+        """
+        stack = self.stored_planes(channel)
+        method = str(projection).strip().lower()
+        if method.isdecimal():
+            check_index(self.path, "Z plane", int(method), len(stack))
+            stack = [stack[int(method)]]
+        elif method not in ("sharpest", "max"):
+            raise RpekitError(
+                f"There is no projection {projection!r}. Give sharpest, max or a plane's number."
+            )
+        if len(stack) == 1:
+            return self.with_square_pixels(stack[0])
+        from rpekit.io.projection import Projection
+
+        guide_stack = (
+            self.stored_planes(channel if guide is None else guide) if method == "sharpest" else None
+        )
+        return self.with_square_pixels(Projection(stack, guide_stack))
+
+    def with_square_pixels(self, plane: Plane, *, is_labels: bool = False) -> Plane:
+        """Bring a plane of the file's own size, such as a mask made elsewhere, to the size of `plane()`."""
+        if self.y_stretch == 1:
+            return plane
+        if not 1 / _MAX_STRETCH <= self.y_stretch <= _MAX_STRETCH:
+            raise RpekitError(
+                f"{self.path}: its pixels are {self.y_stretch:.3g} times as high as wide, past the limit of "
+                f"{_MAX_STRETCH} either way. Correct the file's calibration."
+            )
+        return Stretched(plane, max(round(plane.shape[0] * self.y_stretch), 1), is_labels)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        with reading(self.path):
+            return np.asarray(self._pixels, dtype or self.dtype)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        version = self._absolute_path.stat().st_mtime_ns
+        return _reopen, (self._absolute_path, version, self.scene, self.time, self.axes)
+
+    def __repr__(self) -> str:
+        return f"<Image {self.path.name}: {self.axes} {self.shape} {self.dtype}, channels {self.channels}>"
+
+    def _size(self, axis: str) -> int:
+        return self.shape[self.axes.index(axis)] if axis in self.axes else 1
+
+    def _rename_axes(self, axes: str) -> None:
+        if not (len(set(axes)) == len(axes) == len(self.shape) and set("YX") <= set(axes) <= set("TZCSYX")):
+            raise RpekitError(
+                f"{self.path}: --axes {axes} doesn't fit its shape {self.shape}. "
+                "Give one letter for each axis: Y, X, and any of T, Z and C."
+            )
+        moved = [axes.find(axis) for axis in "YX"] != [self.axes.find(axis) for axis in "YX"]
+        if moved and isinstance(self._pixels, PlaneStack):
+            check_decodable(self.path, self.shape, self.dtype)
+            self._pixels = np.asarray(self)
+        self.axes = axes
+
+    def _check_axes(self) -> None:
+        if self._size("M") > 1 and not self._source.tile_corners:
+            raise RpekitError(
+                f"{self.path}: this is a tile scan whose {self._size('M')} tiles can't be placed by their stage "
+                "positions. Stitch it in the microscope's software or in Fiji first."
+            )
+        unnamed = [
+            axis for axis, n in zip(self.axes, self.shape, strict=True) if n > 1 and axis not in "TZCSYXM"
+        ]
+        if unnamed or not set("YX") <= set(self.axes):
+            spare = iter(letter for letter in "ZCT" if letter not in self.axes)
+            example = "".join(axis if axis in "TZCSYX" else next(spare, "?") for axis in self.axes)
+            raise RpekitError(
+                f"{self.path}: its axes can't be told apart (shape {self.shape}): the file doesn't say which is "
+                f"depth (Z), channel (C) or time (T). Name them with --axes, such as --axes {example}."
+            )
+
+    def _channel_names(self) -> tuple[str, ...]:
+        stated = [(name or "").strip() for name in self._source.channel_names]
+        if len(stated) != self._size("C"):
+            stated = [""] * self._size("C")
+        if self._n_samples == 1:
+            names = stated
+        elif self._source.is_colour and self._n_samples == len(_COLOURS):
+            prefixes = [""] if len(stated) == 1 else [f"{name or i} " for i, name in enumerate(stated)]
+            names = [prefix + colour for prefix in prefixes for colour in _COLOURS]
+        else:
+            names = [""] * len(stated) * self._n_samples
+        folded = [name.casefold() for name in names]
+        return tuple(
+            name if name and folded.count(folded[i]) == 1 else f"{name} {i}".strip()
+            for i, name in enumerate(names)
+        )
+
+    def stored_planes(self, channel: str | int) -> list[Plane]:
+        """The planes of a channel by depth, at the sampling of the file."""
+        c, s = divmod(self.channel_index(channel), self._n_samples)
+
+        def stored(z: int, tile: int) -> Plane:
+            index = {"T": self.time, "C": c, "S": s, "Z": z, "M": tile}
+            return _StoredPlane(self, tuple(index.get(axis, 0) for axis in self.axes))
+
+        depths = range(self._size("Z"))
+        if corners := self._source.tile_corners:
+            return [Mosaic([stored(z, tile) for tile in range(len(corners))], corners) for z in depths]
+        return [stored(z, 0) for z in depths]
+
+
+@lru_cache(maxsize=2)
+def _reopen(path: Path, version: int, scene: int, time: int, axes: str) -> Image:
+    """A cluster's worker gets the image with every tile, and should decode it only once."""
+    return read_image(path, scene=scene, time=time, axes=axes)
+
+
+@dataclass(frozen=True)
+class _StoredPlane:
+    image: Image
+    index: tuple[int, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.image._size("Y"), self.image._size("X")
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.image.dtype
+
+    def __getitem__(self, slices: tuple[slice, slice]) -> Array:
+        image, window = self.image, window_of(slices, self.shape)
+        if 0 in window.shape:
+            return np.empty(window.shape, self.dtype)
+        along = dict(zip("YX", window.slices, strict=True))
+        with reading(image.path):
+            pixels = image._pixels[
+                tuple(along.get(a, i) for a, i in zip(image.axes, self.index, strict=True))
+            ]
+        pixels = pixels.T if image.axes.index("X") < image.axes.index("Y") else pixels
+        return np.require(pixels, self.dtype, ["C_CONTIGUOUS", "OWNDATA", "ENSUREARRAY"])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self[:, :], dtype)
