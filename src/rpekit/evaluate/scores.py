@@ -6,7 +6,8 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from rpekit.evaluate.matching import TILE, match_cells
-from rpekit.tiles import Array, Plane, grid
+from rpekit.measure import outline
+from rpekit.tiles import Plane, grid
 
 
 @dataclass(frozen=True)
@@ -81,8 +82,8 @@ def score(predicted: Plane, true: Plane) -> Scores:
         outer = window.grown(1, true.shape)
         inner = window.within(outer).slices
         truth = true[outer.slices]
-        true_border = (_border(truth) & (truth > 0))[inner]
-        found_border = (_border(predicted[outer.slices]) & (truth > 0))[inner]
+        true_border = (outline(truth) & (truth > 0))[inner]
+        found_border = (outline(predicted[outer.slices]) & (truth > 0))[inner]
         borders += [
             np.count_nonzero(mask) for mask in (true_border, found_border, true_border & found_border)
         ]
@@ -97,17 +98,6 @@ def score(predicted: Plane, true: Plane) -> Scores:
         int(matches.true_areas[np.isin(matches.true, matches.pairs[:, 1])].sum()),
         *borders.tolist(),
     )
-
-
-def _border(labels: Array) -> Array:
-    """Pixels that share an edge with another label: a line 2 px wide between two cells."""
-    border = np.zeros(labels.shape, bool)
-    down, across = labels[1:] != labels[:-1], labels[:, 1:] != labels[:, :-1]
-    border[1:] |= down
-    border[:-1] |= down
-    border[:, 1:] |= across
-    border[:, :-1] |= across
-    return border
 
 
 def _ratio(part: int, whole: int) -> float:

@@ -1,18 +1,26 @@
 """Features of each cell, and unbiased statistics of the sheet."""
 
 from rpekit.measure.intensity import full_range, range_note
+from rpekit.measure.markers import measure_marker
+from rpekit.measure.neighbours import outline
+from rpekit.measure.nuclei import count_nuclei
 from rpekit.measure.summary import summarise
 from rpekit.measure.table import Measurement, column, measure, measure_sheet
+from rpekit.measure.tidy import tidy_labels
 from rpekit.measure.verdicts import VERDICT_COLUMNS, judge
 
 __all__ = [
     "VERDICT_COLUMNS",
     "Measurement",
     "column",
+    "count_nuclei",
     "full_range",
     "judge",
     "measure",
+    "measure_marker",
     "measure_sheet",
+    "outline",
     "range_note",
     "summarise",
+    "tidy_labels",
 ]

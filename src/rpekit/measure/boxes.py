@@ -60,6 +60,11 @@ def batches(cells: Array, margin: int) -> list[Batch]:
     return found
 
 
+def typical_width(cells: Array) -> float:
+    """The median side of the cells' boxes."""
+    return float(np.median(np.sqrt((cells[:, 3] - cells[:, 1]) * (cells[:, 4] - cells[:, 2]))))
+
+
 def as_ids(pixels: Array) -> Array:
     """A window of labels as uint32, whatever type it was stored in."""
     with np.errstate(invalid="ignore"):
