@@ -1,0 +1,159 @@
+"""The basins of a border map, and the evidence for each basin and each border between two."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numba import njit
+
+from rpekit.tiles import Array
+
+# Columns of Basins.totals and Basins.border_totals. All are sums, so merging adds them.
+AREA, STRENGTH, DOUBT, TISSUE, X, Y, SQUARES = range(7)
+LENGTH, RIDGE, RIDGE_SQUARED, GAPS = range(4)
+
+_SURELY_INSIDE = 24
+_SURELY_BACKGROUND = 40
+
+
+@dataclass(frozen=True)
+class Basins:
+    totals: Array  # a row per basin; row 0 is no basin
+    pairs: Array  # (n, 2) basins that touch, the lower id first
+    border_totals: Array  # a row per pair
+
+    def joined(self, new_ids: Array) -> "Basins":
+        """The basins after each takes a new id, which several may share."""
+        count = int(new_ids.max()) + 1
+        first, second = new_ids[self.pairs[:, 0]], new_ids[self.pairs[:, 1]]
+        apart = first != second
+        keys = np.minimum(first, second).astype(np.int64) * count + np.maximum(first, second)
+        keys, rows = np.unique(keys[apart], return_inverse=True)
+        return Basins(
+            _sum_rows(self.totals, new_ids, count),
+            np.column_stack(np.divmod(keys, count)),
+            _sum_rows(self.border_totals[apart], rows, len(keys)),
+        )
+
+
+def _sum_rows(table: Array, groups: Array, count: int) -> Array:
+    return np.column_stack([np.bincount(groups, column, count) for column in table.T]).astype(np.float64)
+
+
+def find_basins(border: Array, tissue: Array) -> tuple[Array, Basins]:
+    """Give every dip in the border map (uint8) its own basin. There are more of them than cells."""
+    relief = cv2.GaussianBlur(border, (5, 5), 1.0)
+    relief[tissue < _SURELY_BACKGROUND] = 0
+    lowest = np.maximum(cv2.erode(relief, np.ones((5, 5), np.uint8)), _SURELY_INSIDE)
+    count, labels = cv2.connectedComponents((relief <= lowest).view(np.uint8), connectivity=4)
+    labels = flood(labels, relief)
+    totals = np.zeros((count, 7))
+    # Regions in a plane have fewer than three borders each.
+    pairs, border_totals = np.zeros((3 * count + 1, 2), np.int64), np.zeros((3 * count + 1, 4))
+    latest, earlier = np.zeros(count, np.int64), np.zeros(len(pairs), np.int64)
+    found = _tally(labels, border, tissue, totals, pairs, border_totals, latest, earlier)
+    return labels, Basins(totals, pairs[1:found], border_totals[1:found])
+
+
+def outline(labels: Array) -> Array:
+    """The pixels that touch another label."""
+    edge = np.zeros(labels.shape, bool)
+    for view, values in ((edge, labels), (edge.T, labels.T)):
+        differs = values[1:] != values[:-1]
+        view[1:] |= differs
+        view[:-1] |= differs
+    return edge
+
+
+def flood(seeds: Array, relief: Array) -> Array:
+    """Watershed: spread the labels (int32) over the pixels that are 0, lowest relief (uint8) first."""
+    labels = cv2.copyMakeBorder(seeds, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(-1,))
+    relief = cv2.copyMakeBorder(relief, 1, 1, 1, 1, cv2.BORDER_CONSTANT)
+    unreached = (labels == 0).view(np.uint8)
+    shore = cv2.dilate(unreached, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))).view(bool) & (
+        labels > 0
+    )
+    first, last = np.zeros(256, np.int32), np.zeros(256, np.int32)
+    following = np.zeros(labels.size, np.int32)
+    _flood(labels.ravel(), relief.ravel(), labels.shape[1], np.flatnonzero(shore), first, last, following)
+    return np.ascontiguousarray(labels[1:-1, 1:-1])
+
+
+@njit(cache=True, nogil=True)
+def _flood(
+    labels: Array, relief: Array, width: int, shore: Array, first: Array, last: Array, following: Array
+) -> None:
+    # One queue per level, each a list linked through `following`. Pixel 0 is in the frame and means none.
+    for pixel in shore:
+        level = relief[pixel]
+        if first[level] == 0:
+            first[level] = pixel
+        else:
+            following[last[level]] = pixel
+        last[level] = pixel
+    for water in range(256):
+        pixel = first[water]
+        while pixel != 0:
+            label = labels[pixel]
+            for neighbour in (pixel - width, pixel - 1, pixel + 1, pixel + width):
+                if labels[neighbour] == 0:
+                    labels[neighbour] = label
+                    level = relief[neighbour] if relief[neighbour] > water else water
+                    if first[level] == 0:
+                        first[level] = neighbour
+                    else:
+                        following[last[level]] = neighbour
+                    last[level] = neighbour
+            pixel = following[pixel]
+
+
+@njit(cache=True, nogil=True)
+def _tally(
+    labels: Array,
+    border: Array,
+    tissue: Array,
+    totals: Array,
+    pairs: Array,
+    border_totals: Array,
+    latest: Array,
+    earlier: Array,
+) -> int:
+    height, width = labels.shape
+    found = 1
+    for y in range(height):
+        start = strength = doubt = solid = 0
+        for x in range(width):
+            label, value = labels[y, x], np.int64(border[y, x])
+            strength += value
+            doubt += value * (255 - value)
+            solid += tissue[y, x]
+            for down in range(2):
+                y2, x2 = y + down, x + 1 - down
+                if y2 == height or x2 == width or labels[y2, x2] == label:
+                    continue
+                other = labels[y2, x2]
+                low, high = (label, other) if label < other else (other, label)
+                # Each basin has a short linked list of its borders with lower ids.
+                row = latest[high]
+                while row != 0 and pairs[row, 0] != low:
+                    row = earlier[row]
+                if row == 0:
+                    row, found = found, found + 1
+                    pairs[row, 0], pairs[row, 1] = low, high
+                    earlier[row], latest[high] = latest[high], row
+                ridge = (value if value > border[y2, x2] else border[y2, x2]) / 255
+                border_totals[row, LENGTH] += 1
+                border_totals[row, RIDGE] += ridge
+                border_totals[row, RIDGE_SQUARED] += ridge * ridge
+                border_totals[row, GAPS] += (1 - ridge) ** 4
+            if x + 1 == width or labels[y, x + 1] != label:  # the end of a run
+                run, middle = x + 1 - start, (x + start) / 2
+                totals[label, AREA] += run
+                totals[label, STRENGTH] += strength / 255
+                totals[label, DOUBT] += doubt * (4 / 255**2)
+                totals[label, TISSUE] += solid / 255
+                totals[label, X] += run * middle
+                totals[label, Y] += run * y
+                totals[label, SQUARES] += run * (middle * middle + (run * run - 1) / 12 + y * y)
+                start, strength, doubt, solid = x + 1, 0, 0, 0
+    return found

@@ -1,0 +1,81 @@
+"""The numbers on which borders and cells are judged, and the small network that judges them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from rpekit.segment import basins as column
+from rpekit.segment.basins import Basins
+from rpekit.tiles import Array
+
+
+@dataclass(frozen=True)
+class Judge:
+    """A perceptron with one hidden layer, which turns rows of evidence into probabilities."""
+
+    hidden: Array
+    hidden_bias: Array
+    output: Array
+    output_bias: Array
+
+    def __call__(self, evidence: Array) -> Array:
+        # einsum stays on this thread, where a matrix product would wake the BLAS pool.
+        hidden = np.einsum("ij,jk->ik", evidence.astype(np.float32), self.hidden) + self.hidden_bias
+        logit = np.einsum("ik,k->i", np.maximum(hidden, 0), self.output) + self.output_bias
+        return 0.5 + 0.5 * np.tanh(logit / 2)
+
+
+def border_evidence(basins: Basins, rows: Array) -> Array:
+    """For the chosen borders: how strong each is along its length, and what lies on either side."""
+    totals = basins.border_totals[rows]
+    length = totals[:, column.LENGTH]
+    sides = basins.totals[basins.pairs[rows]]
+    swap = sides[:, 0, column.AREA] > sides[:, 1, column.AREA]
+    small, large = (np.where(swap[:, None], sides[:, 1 - k], sides[:, k]) for k in (0, 1))
+    return np.column_stack(
+        [
+            totals[:, column.RIDGE :] / length[:, None],
+            np.log(length),
+            *_region_evidence(small),
+            *_region_evidence(large),
+            _sprawl(small + large),
+        ]
+    )
+
+
+def cell_evidence(cells: Basins, strongest_dropped: Array) -> Array:
+    """For every cell: its weakest border, the strongest one dropped inside it, its shape and its neighbours."""
+    count = len(cells.totals)
+    ends = cells.pairs.T.ravel()
+    totals = np.tile(cells.border_totals, (2, 1))
+    length = totals[:, column.LENGTH]
+    outline = np.maximum(np.bincount(ends, length, count), 1)
+    weakest = np.ones(count)
+    # A border of a pixel or two says little, so it counts as stronger than it is.
+    np.minimum.at(weakest, ends, (totals[:, column.RIDGE] + 1) / (length + 1))
+    own = _region_evidence(cells.totals)
+    others = cells.pairs[:, ::-1].T.ravel()
+    along = [totals[:, k] for k in (column.RIDGE, column.RIDGE_SQUARED, column.GAPS)]
+    around = [length * values[others] for values in own[:4]]
+    return np.column_stack(
+        [
+            weakest,
+            strongest_dropped,
+            np.log(outline),
+            *own,
+            *(np.bincount(ends, values, count) / outline for values in along + around),
+        ]
+    )
+
+
+def _region_evidence(totals: Array) -> list[Array]:
+    area = np.maximum(totals[:, column.AREA], 1)
+    means = [totals[:, k] / area for k in (column.STRENGTH, column.DOUBT, column.TISSUE)]
+    return [np.log(np.minimum(area, 5000)), *means, _sprawl(totals)]
+
+
+def _sprawl(totals: Array) -> Array:
+    """The log of the second moment over that of a disc of equal area: 0 for a disc."""
+    area = np.maximum(totals[:, column.AREA], 1)
+    x, y, squares = (totals[:, k] / area for k in (column.X, column.Y, column.SQUARES))
+    return np.log(2 * np.pi * (squares - x * x - y * y + 1 / 6) / area).clip(max=2)

@@ -1,0 +1,120 @@
+"""A segmentation model: one ONNX file with the network and, in its metadata, the two judges."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rpekit.errors import RpekitError
+from rpekit.segment.cells import Cells, find_cells
+from rpekit.segment.evidence import Judge
+from rpekit.tiles import Array
+
+SHIPPED = Path(__file__).with_name("default.onnx")
+FILE_IN_FOLDER = "model.onnx"
+METADATA_KEY = "rpekit"
+FORMAT_VERSION = 1
+STRIDE = 16
+_GPU_PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider")
+
+
+class Network:
+    """Runs an ONNX network on the calling thread; the tiles are what runs in parallel."""
+
+    def __init__(self, content: bytes) -> None:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.enable_mem_pattern = False  # it would plan, and keep, a buffer for every size of tile
+        options.log_severity_level = 3
+        gpus = [name for name in _GPU_PROVIDERS if name in onnxruntime.get_available_providers()]
+        self.session = onnxruntime.InferenceSession(content, options, [*gpus, "CPUExecutionProvider"])
+
+    def __call__(self, contrast: Array) -> tuple[Array, Array]:
+        """The border and tissue maps (uint8) for the output of `even_contrast`."""
+        maps = np.zeros((2, *contrast.shape), np.uint8)
+        filled = contrast != 0
+        rows, columns = _span(filled.any(axis=1)), _span(filled.any(axis=0))
+        part = contrast[rows, columns]
+        if part.size:
+            height, width = part.shape
+            padded = np.pad(part, ((0, -height % STRIDE), (0, -width % STRIDE)))
+            maps[:, rows, columns] = self.session.run(None, {"contrast": padded[None, None]})[0][
+                0, :, :height, :width
+            ]
+        return maps[0], maps[1]
+
+
+def _span(filled: Array) -> slice:
+    """What isn't blank, with room to spare, starting on the network's grid."""
+    at = np.flatnonzero(filled)
+    return slice(max(at[0] // STRIDE - 2, 0) * STRIDE, at[-1] + 2 * STRIDE) if len(at) else slice(0, 0)
+
+
+@dataclass(frozen=True)
+class Model:
+    path: Path
+    sha256: str
+    network: Network
+    is_real_border: Judge
+    is_real_cell: Judge
+    about: dict[str, Any]
+
+    def find_cells(self, contrast: Array) -> tuple[Cells, Array, Array]:
+        """The cells, the confidence of each, and the border map."""
+        border, tissue = self.network(contrast)
+        cells = find_cells(border, tissue, self.is_real_border)
+        return cells, self.is_real_cell(cells.evidence) * cells.is_cell, border
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A cluster's workers load the file for themselves; theirs may be another installation.
+        return _load_same, (None if self.path == SHIPPED else self.path, self.sha256)
+
+
+ModelLike = Model | str | Path | None
+
+
+def load_model(model: ModelLike = None) -> Model:
+    """Open a model made by `rpekit train` (its folder or its ONNX file), or the shipped one."""
+    if isinstance(model, Model):
+        return model
+    path = SHIPPED if model in (None, "default") else Path(str(model)).resolve()
+    path = path / FILE_IN_FOLDER if path.is_dir() else path
+    if not path.is_file():
+        raise RpekitError(f"{path}: no such model. Give the folder that `rpekit train` wrote.")
+    return _load(path, path.stat().st_mtime_ns)
+
+
+def _load_same(path: Path | None, sha256: str) -> Model:
+    model = load_model(path)
+    if model.sha256 != sha256:
+        raise RpekitError(
+            f"{model.path}: a worker has another model. Install the same rpekit on all of them."
+        )
+    return model
+
+
+@lru_cache(maxsize=4)
+def _load(path: Path, modified: int) -> Model:
+    content = path.read_bytes()
+    try:
+        network = Network(content)
+        about = json.loads(network.session.get_modelmeta().custom_metadata_map[METADATA_KEY])
+        version = about["format_version"]
+    except Exception as error:  # ONNX Runtime's errors share no base class
+        raise RpekitError(
+            f"{path}: not a segmentation model, or a damaged one. Make one with `rpekit train`."
+        ) from error
+    if version > FORMAT_VERSION:
+        raise RpekitError(f"{path}: made by a newer rpekit. Upgrade rpekit to use it.")
+    border, cell = (
+        Judge(**{name: np.array(values, np.float32) for name, values in about.pop(key).items()})
+        for key in ("is_real_border", "is_real_cell")
+    )
+    return Model(path, hashlib.sha256(content).hexdigest(), network, border, cell, about)

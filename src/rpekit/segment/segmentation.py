@@ -1,0 +1,103 @@
+"""Segmenting a plane of any size."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from rpekit.errors import RpekitError
+from rpekit.segment.contrast import BLOCK, Borders, block_for
+from rpekit.segment.model import ModelLike, load_model
+from rpekit.segment.probe import probe
+from rpekit.segment.stitch import stitch
+from rpekit.segment.tile import segment_tile
+from rpekit.tiles import Array, DiskPlane, Mapper, Plane, Window, grid, on_threads
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+USABLE_CONFIDENCE = 0.85
+SMALLEST_DIAMETER, LARGEST_DIAMETER = 5, 1000
+_LARGEST_TILE = 3072  # of the image's own pixels, which bounds memory when cells are large
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    """`labels` has ids 1..n, and 0 where there is no cell. `diameter` is None if no cells could be seen."""
+
+    labels: Plane
+    cells: "pd.DataFrame"  # label, confidence, usable, excluded_because
+    diameter: float | None
+    borders: Borders | None
+
+
+def segment(
+    plane: Plane,
+    *,
+    diameter: float | None = None,
+    borders: Borders | None = None,
+    model: ModelLike = None,
+    mapper: Mapper = on_threads,
+    scratch: Path | None = None,
+    tile: int = 1024,
+) -> Segmentation:
+    """Outline the cells of a 2-D image of their borders.
+
+    The usual cell's `diameter` in pixels, and whether `borders` are "bright" or "dark", are found from the
+    image unless given. With a `scratch` folder the labels stay on disk. `tile` is the side of a piece of
+    work, in pixels at the network's scale.
+    """
+    _check(plane, diameter, borders)
+    model = load_model(model)
+    shape = tuple(plane.shape)
+    labels = (
+        DiskPlane.create(scratch / "labels.raw", shape, np.uint32) if scratch else np.zeros(shape, np.uint32)
+    )
+    tiles = {}
+    if found := probe([plane], diameter=diameter, borders=borders, model=model):
+        diameter, borders, block = found.diameter, found.borders, block_for(found.diameter)
+        side = block * max(min(tile // BLOCK, _LARGEST_TILE // block), 1)
+        windows = grid(shape, side) if min(shape) > diameter else []
+        results = mapper(partial(segment_tile, plane, model, block, borders), windows)
+        for window, result in zip(windows, results, strict=True):
+            if result:
+                labels[window.slices], tiles[window] = result
+    ids, confidence, at_image_edge, beside_background = stitch(tiles)
+
+    def renumber(window: Window) -> None:
+        labels[window.slices] = ids[window].take(labels[window.slices])
+
+    list(on_threads(renumber, tiles))
+    return Segmentation(labels, _verdicts(confidence, at_image_edge, beside_background), diameter, borders)
+
+
+def _check(plane: Plane, diameter: float | None, borders: str | None) -> None:
+    if len(plane.shape) != 2 or 0 in plane.shape:
+        raise RpekitError(
+            f"segment takes one 2-D plane, not the shape {plane.shape}. Choose the border channel first."
+        )
+    if diameter is not None and not SMALLEST_DIAMETER <= diameter <= LARGEST_DIAMETER:
+        raise RpekitError(
+            f"The cell diameter must be {SMALLEST_DIAMETER} to {LARGEST_DIAMETER} pixels, not {diameter}."
+        )
+    if borders not in (None, "bright", "dark"):
+        raise RpekitError(f"Borders are 'bright' or 'dark', not {borders!r}.")
+
+
+def _verdicts(confidence: Array, at_image_edge: Array, beside_background: Array) -> "pd.DataFrame":
+    import pandas as pd
+
+    confidence = confidence.round(4)
+    reason = np.select([at_image_edge, beside_background, confidence < USABLE_CONFIDENCE], [1, 2, 3])
+    return pd.DataFrame(
+        {
+            "label": np.arange(1, len(confidence) + 1, dtype=np.uint32),
+            "confidence": confidence,
+            "usable": reason == 0,
+            "excluded_because": pd.array(["", "image_edge", "tissue_edge", "unclear"], dtype="str").take(
+                reason
+            ),
+        }
+    )

@@ -1,0 +1,68 @@
+"""Joining the pieces of cells across the seams between tiles."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from rpekit.segment.pieces import number_groups
+from rpekit.segment.tile import Tile
+from rpekit.tiles import Array, Window
+
+
+def stitch(tiles: Mapping[Window, Tile]) -> tuple[dict[Window, Array], Array, Array, Array]:
+    """For each tile, the cell id of each piece; and per cell, its confidence and the two kinds of edge.
+
+    Only pieces that touch are joined, so each id is one piece however wide its cell is.
+    """
+    sizes = [len(tile.area) for tile in tiles.values()]
+    offsets = dict(zip(tiles, np.cumsum([0, *sizes]), strict=False))
+    area, cell_area, confidence, beside_background, at_image_edge = (
+        np.concatenate([np.zeros(0), *(getattr(tile, name) for tile in tiles.values())])
+        for name in ("area", "cell_area", "confidence", "beside_background", "at_image_edge")
+    )
+    is_piece = np.ones(len(area), bool)
+    is_piece[list(offsets.values())] = False
+    ids = number_groups(_links(tiles, offsets, area < cell_area / 2), is_piece)
+    count = int(ids.max(initial=0)) + 1
+    largest = np.zeros(count, int)
+    by_area = np.argsort(area, kind="stable")
+    largest[ids[by_area]] = by_area
+    largest = largest[1:]
+    # A scrap that found no cell to join is not the cell that its tile judged.
+    whole = np.bincount(ids, area, count)[1:] > cell_area[largest] / 2
+    return (
+        {
+            window: ids[offsets[window] : offsets[window] + size]
+            for window, size in zip(tiles, sizes, strict=True)
+        },
+        confidence[largest] * whole,
+        np.bincount(ids, at_image_edge, count)[1:] > 0,
+        beside_background[largest] > 0,
+    )
+
+
+def _links(tiles: Mapping[Window, Tile], offsets: Mapping[Window, int], is_minor: Array) -> Array:
+    """Pairs that both tiles see as one cell, and for each minor piece the best pair that its own tile sees."""
+    by_corner = {window[:2]: window for window in tiles}
+    claims = [np.zeros((0, 3), np.int64)]  # piece, the piece across, whether the other tile agrees
+    for window, tile in tiles.items():
+        for name, facing, corner in (
+            ("right", "left", (window.top, window.right)),
+            ("bottom", "top", (window.bottom, window.left)),
+        ):
+            if (other := by_corner.get(corner)) is None:
+                continue
+            near, far = tile.sides[name], tiles[other].sides[facing]
+            both = (near.pieces > 0) & (far.pieces > 0)
+            here, there = near.pieces + offsets[window], far.pieces + offsets[other]
+            claims.append(np.column_stack([here, there, far.goes_on])[both & near.goes_on])
+            claims.append(np.column_stack([there, here, near.goes_on])[both & far.goes_on])
+    piece, across, agreed = np.concatenate(claims).T
+    keys, rows, length = np.unique(piece * len(is_minor) + across, return_inverse=True, return_counts=True)
+    pairs = np.column_stack(np.divmod(keys, max(len(is_minor), 1)))
+    support = np.bincount(rows, agreed, len(keys))
+    most = np.zeros(len(is_minor))
+    np.maximum.at(most, pairs[:, 0], length)
+    # One stray pixel of agreement at a corner must not merge two cells.
+    main = length >= np.minimum(most[pairs[:, 0]], 4)
+    return pairs[main & ((support > 0) | (is_minor[pairs[:, 0]] & (length == most[pairs[:, 0]])))]
