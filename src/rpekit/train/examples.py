@@ -1,0 +1,101 @@
+"""Training examples at the working scale, and their targets."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from rpekit.segment.basins import outline
+from rpekit.segment.contrast import WORKING_DIAMETER, even_contrast
+from rpekit.simulate.damage import bare_ground, degrade
+from rpekit.simulate.noise import blur, log_uniform, spots
+from rpekit.simulate.tissue import simulate_any_sheet
+from rpekit.tiles import Array
+
+_FIELD = 256
+# Simulating costs more than learning, so each field is cut up several times, over many steps.
+_USES_OF_A_PIXEL = 6
+_FIELDS_IN_PLAY = 400
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A piece of a real image, running from about 0 to 1, with bright borders."""
+
+    image: Array
+    others: Array | None = None  # the other channels, which may bleed through
+    labels: Array | None = None  # the user's; 0 is not labelled
+
+
+def depth_in(labels: Array) -> Array:
+    """Each pixel's distance to the nearest border, which runs between pixels."""
+    inward = cv2.distanceTransform((~outline(labels)).view(np.uint8), cv2.DIST_L2, 5)
+    return np.minimum(inward, 9) + 0.4
+
+
+def border_target(depth: Array) -> Array:
+    return np.exp(-0.5 * (np.minimum(depth, 9) / 1.1) ** 2)
+
+
+def label_targets(labels: Array, trusted: Array) -> Array:
+    """The border target, and where it is known: in the trusted cells and on their outlines."""
+    known = cv2.dilate(trusted.view(np.uint8), np.ones((3, 3), np.uint8))
+    return np.stack([blur(border_target(depth_in(labels)), 0.4), known]).astype(np.float32)
+
+
+def turned(stack: Array, rng: np.random.Generator) -> Array:
+    """One of the eight rotations and mirror images, over the last two axes."""
+    turn = rng.integers(8)
+    stack = stack[..., :: 1 - 2 * (turn & 1), :: 1 - (turn & 2)]
+    return stack.swapaxes(-1, -2) if turn & 4 else stack
+
+
+def random_crop(stack: Array, side: int, rng: np.random.Generator) -> Array:
+    top, left = (rng.integers(0, length - side + 1) for length in stack.shape[-2:])
+    return turned(stack[..., top : top + side, left : left + side], rng)
+
+
+def worn(image: Array, others: Array | None, rng: np.random.Generator) -> Array:
+    """A real patch with the simulator's damage."""
+    if others is None or rng.random() < 0.25:
+        others = spots(
+            image.shape, int(image.size / WORKING_DIAMETER**2 * rng.uniform(0.5, 2)), rng.uniform(1, 3), rng
+        )
+    return degrade(image, rng.uniform(0.3, 1), WORKING_DIAMETER, rng, others)
+
+
+def simulated_field(rng: np.random.Generator, side: int = _FIELD) -> tuple[Array, Array, Array]:
+    """Contrast, labels and border depth. A few fields hold nothing that should count as cells."""
+    diameter = WORKING_DIAMETER * np.exp(np.clip(rng.normal(0.03, 0.22), -0.5, 0.6))
+    tissue, depth = simulate_any_sheet(side, diameter, rng)
+    image, labels = tissue.borders.astype(np.float32), tissue.labels
+    kind = rng.random()
+    if kind < 0.07:
+        labels = np.zeros_like(labels)
+        if kind < 0.03:  # the wrong polarity
+            image = -image
+        elif kind < 0.045:  # the wrong channel
+            image = tissue.nuclei * np.float32(rng.choice([-1, 1]))
+        else:
+            ground = bare_ground(image.shape, diameter * log_uniform(0.3, 2, rng), rng) * (rng.random() < 0.6)
+            image = np.rint(log_uniform(10, 300, rng) * degrade(ground, rng.random(), diameter, rng))
+    elif rng.random() < 0.3:
+        image **= np.float32(log_uniform(0.5, 1.6, rng))
+    return even_contrast(image), labels, depth
+
+
+@lru_cache(maxsize=_FIELDS_IN_PLAY + 8)
+def _field_stack(seed: int, number: int) -> Array:
+    contrast, labels, depth = simulated_field(np.random.default_rng([seed, number, 1]))
+    tissue = labels > 0
+    if not tissue.all():
+        depth = np.where(tissue, np.minimum(depth, depth_in(tissue)), depth_in(tissue))
+    return np.stack([contrast, border_target(depth), tissue]).astype(np.float32)
+
+
+def simulated_batch(count: int, side: int, seed: int, step: int, rng: np.random.Generator) -> Array:
+    """(count, 3, side, side): contrast, border target and tissue target."""
+    newest = 24 + step * count * side**2 // (_USES_OF_A_PIXEL * _FIELD**2)
+    numbers = rng.integers(max(newest - _FIELDS_IN_PLAY, 0), newest, count)
+    return np.stack([random_crop(_field_stack(seed, int(number)), side, rng) for number in numbers])

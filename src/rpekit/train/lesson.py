@@ -1,0 +1,141 @@
+"""One step of segmentation training: S⁴, the simulator and the user's labels in one loss."""
+
+import copy
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rpekit.segment.cells import by_strength, find_cells
+from rpekit.segment.contrast import even_contrast
+from rpekit.simulate.noise import log_uniform
+from rpekit.tiles import Array
+from rpekit.train.augcut import augment
+from rpekit.train.examples import Patch, label_targets, random_crop, simulated_batch, worn
+from rpekit.train.export import Maps
+from rpekit.train.loop import Step
+from rpekit.train.network import BORDER, TISSUE, Segmenter
+from rpekit.train.recipe import Recipe
+from rpekit.train.s4 import S4Loss
+
+# The fractions of the run at which the network labels the clear patches anew.
+_RELABEL_AT = 0.1, 0.25, 0.5
+
+
+class Lesson(nn.Module):
+    """All that changes during a run is in this module's state, so a checkpoint resumes exactly."""
+
+    relabellings: Tensor
+
+    def __init__(
+        self, network: Segmenter, recipe: Recipe, patches: Sequence[Patch], seed: int, trained: bool
+    ) -> None:
+        super().__init__()
+        self.network, self.recipe, self.seed, self.trained = network, recipe, seed, trained
+        self.patches = patches if recipe.s4_patches else []
+        self.labelled = [patch for patch in patches if patch.labels is not None and recipe.labelled_patches]
+        self.s4 = S4Loss(network, recipe.s4)
+        self.labeller = Maps(copy.deepcopy(network)).requires_grad_(False) if recipe.self_labels else None
+        self.register_buffer("relabellings", torch.tensor(0))
+        self._own_targets: dict[int, Array] = {}
+
+    def forward(self, step: Step) -> dict[str, Tensor]:
+        recipe, rng = self.recipe, step.rng
+        batches = {}  # each is (patches, contrast + two targets + ..., y, x)
+        if self.patches:
+            self._relabel(step.fraction)
+            crops = [
+                self._real_crop(n, step) for n in rng.integers(len(self.patches), size=recipe.s4_patches)
+            ]
+            batches["s4"] = np.stack([self._view(crop, rng) for _ in range(2) for crop in crops])
+        if recipe.simulated_patches:
+            batches["simulation"] = simulated_batch(
+                recipe.simulated_patches, recipe.crop, self.seed, step.index, rng
+            )
+        if self.labelled:
+            chosen = rng.integers(len(self.labelled), size=recipe.labelled_patches)
+            batches["labels"] = np.stack([self._labelled_view(self.labelled[n], rng) for n in chosen])
+        batch = step.tensor(np.concatenate([part[:, :1] for part in batches.values()]))
+        features = self.network.encode(batch)
+        all_logits = self.network.decode(features).float().split([len(part) for part in batches.values()])
+        terms, total = {}, torch.zeros((), device=step.device)
+        for (name, part), logits in zip(batches.items(), all_logits, strict=True):
+            border, where = step.tensor(part[:, 1]), step.tensor(part[:, 2])
+            if name == "s4":
+                clean = step.tensor(2 * part[: recipe.s4_patches, 3:].clip(0, 1) - 1)
+                terms |= self.s4(clean, batch[: len(part)], features[-1][: len(part)], logits, step.fraction)
+                total = total + recipe.s4_weight * terms.pop("s4")
+                if not part[:, 2].any():
+                    continue
+                name = "self_labels"
+            terms[name] = _supervised_loss(logits, border, where, everywhere=name == "simulation")
+            total = total + terms[name] * len(part) / len(batch)
+        return terms | {"loss": total}
+
+    def _relabel(self, fraction: float) -> None:
+        due = sum(fraction >= at for at in _RELABEL_AT)
+        if self.labeller and due > self.relabellings:
+            self.labeller.network.load_state_dict(self.network.state_dict())
+            self.relabellings.fill_(due)
+            self._own_targets.clear()
+
+    def _real_crop(self, number: int, step: Step) -> Array:
+        patch = self.patches[number]
+        if self.labeller and patch.labels is None and (self.trained or self.relabellings):
+            if number not in self._own_targets:
+                self._own_targets[number] = self._label(patch.image, step)
+            return self._crop(patch, self._own_targets[number], step.rng)
+        return self._crop(patch, np.zeros((2, *patch.image.shape), np.float32), step.rng)
+
+    @torch.no_grad()
+    def _label(self, image: Array, step: Step) -> Array:
+        """Targets from the cells that the network is sure of, averaged over four views of the clear patch."""
+        assert self.labeller
+        contrast = even_contrast(image)
+        maps = (
+            self.labeller.eval()(step.tensor(np.stack([np.rot90(contrast, k)[None] for k in range(4)])))
+            .cpu()
+            .numpy()
+        )
+        border, tissue = np.mean([np.rot90(maps[k], -k, (1, 2)) for k in range(4)], axis=0).astype(
+            np.uint8, order="C"
+        )
+        cells = find_cells(border, tissue, by_strength)
+        weakest_kept, strongest_dropped = cells.evidence[:, :2].T
+        sure = cells.is_cell & (weakest_kept > 0.45) & (strongest_dropped < 0.35)
+        return label_targets(cells.regions, sure[cells.regions])
+
+    def _crop(self, patch: Patch, targets: Array, rng: np.random.Generator) -> Array:
+        """Image, two targets and, if there are any, the other channels."""
+        layers = [patch.image, *targets] + ([] if patch.others is None else [patch.others])
+        if self.recipe.simulated_damage:
+            side = max(round(len(patch.image) * log_uniform(0.8, 1.25, rng)), self.recipe.crop)
+            layers = [cv2.resize(layer, (side, side)) for layer in layers]
+        return np.ascontiguousarray(random_crop(np.stack(layers), self.recipe.crop, rng))
+
+    def _view(self, crop: Array, rng: np.random.Generator) -> Array:
+        if rng.random() < self.recipe.simulated_damage:
+            view = worn(crop[0], crop[3] if len(crop) > 3 else None, rng)
+        else:
+            view = augment(crop[0], self.recipe.s4.augmentation, rng)
+        return np.stack([even_contrast(view), crop[1], crop[2], crop[0]])
+
+    def _labelled_view(self, patch: Patch, rng: np.random.Generator) -> Array:
+        assert patch.labels is not None
+        crop = self._crop(patch, label_targets(patch.labels, patch.labels > 0), rng)
+        if rng.random() < self.recipe.simulated_damage / 2:
+            return self._view(crop, rng)
+        return np.stack([even_contrast(crop[0]), crop[1], crop[2], crop[0]])
+
+
+def _supervised_loss(logits: Tensor, border: Tensor, tissue: Tensor, everywhere: bool) -> Tensor:
+    """Cross-entropy. Outside `tissue` nothing is known, unless the truth is known `everywhere`."""
+    loss = functional.binary_cross_entropy_with_logits(logits[:, BORDER], border, reduction="none")
+    if logits.shape[1] > 1:
+        loss = loss + 0.2 * functional.binary_cross_entropy_with_logits(
+            logits[:, TISSUE], tissue, reduction="none"
+        )
+    return loss.mean() if everywhere else (loss * tissue).sum() / tissue.sum().clamp(min=1)
