@@ -1,0 +1,71 @@
+"""The optic nerve head: a small round place near the middle, without cells and unlike the tissue around it."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from rpekit.flatmount.rim import Rim
+from rpekit.tiles import Array
+
+RIM_PX = 160  # the search runs at the scale where the rim has this radius
+REACH = 0.5  # all lengths below are shares of the rim's radius
+RADII = (0.025, 0.035, 0.05, 0.07, 0.1)  # about 0.04 in both mouse and human
+OFF_CENTRE = 0.15  # how far the nerve head typically lies from the middle of the rim
+ODD_RATIO = 3.0  # this many times darker or brighter than the tissue is as odd as it gets
+MIN_SCORE = 0.15
+
+
+class NerveHead(NamedTuple):
+    x: float
+    y: float
+    radius: float
+
+
+def find_nerve_head(usable: Array, image: Array | None, rim: Rim) -> NerveHead | None:
+    """The best candidate near the middle of the rim, or None if nothing there stands out.
+
+    The RPE is often stripped around the nerve, so a gap in the cells is too little to go on. The nerve head
+    is also a dark hole, a bright stump or both, while stripped choroid is about as bright as the RPE.
+    """
+    scale = RIM_PX / rim.radius
+    half = round(REACH * RIM_PX)
+
+    def middle(plane: Array) -> Array:
+        side = round(2 * half / scale) + 1
+        crop = cv2.getRectSubPix(plane.astype(np.float32), (side, side), (rim.x, rim.y))
+        return cv2.resize(crop, (2 * half + 1, 2 * half + 1), interpolation=cv2.INTER_AREA)
+
+    free = 1 - middle(usable)
+    odd = free if image is None else free * _oddness(middle(image), free)
+    y, x = np.mgrid[-half : half + 1, -half : half + 1] / RIM_PX
+    # Heavy tails let a clear nerve head win far from the middle, as in human eyes.
+    prior = 1 / (1 + (x**2 + y**2) / (2 * OFF_CENTRE**2)) * (np.hypot(x, y) < 0.7 * REACH)
+    scores = np.array([prior * (_blob(free, r * RIM_PX) + 2 * _blob(odd, r * RIM_PX)) / 3 for r in RADII])
+    size, row, column = np.unravel_index(scores.argmax(), scores.shape)
+    if scores.max() < MIN_SCORE:
+        return None
+    return NerveHead(rim.x + (column - half) / scale, rim.y + (row - half) / scale, RADII[size] * rim.radius)
+
+
+def _oddness(image: Array, free: Array) -> Array:
+    """0 where the image is as bright as the cells nearby, up to 1 where it is far darker or brighter."""
+    image = image - image.min()
+    level = np.average(image, weights=(1 - free) ** 2 + 1e-6) + 1e-6
+    ratio = np.clip(image / level, 1 / ODD_RATIO, ODD_RATIO)
+    return (np.log(ratio) / np.log(ODD_RATIO)) ** 2
+
+
+def _blob(evidence: Array, radius: float) -> Array:
+    """How much more evidence a disc holds than the ring around it. A cut's end or a fold runs on through one side of the ring."""
+    reach = int(np.ceil(2 * radius))
+    y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1]
+    distance = np.hypot(x, y)
+    ring = (distance > radius) & (distance <= 2 * radius)
+    sector = np.floor(np.arctan2(y, x) / (np.pi / 3)) % 6
+
+    def mean_in(kernel: Array) -> Array:
+        return cv2.filter2D(evidence, -1, (kernel / kernel.sum()).astype(np.float32))
+
+    around = np.array([mean_in(ring & (sector == side)) for side in range(6)])
+    return mean_in(distance <= radius) - (2 * around.mean(axis=0) + around.max(axis=0)) / 3

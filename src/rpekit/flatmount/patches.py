@@ -1,0 +1,94 @@
+"""Clusters of cells that are enlarged or irregular for their zone, told from those that damage has deformed."""
+
+import numpy as np
+import pandas as pd
+
+from rpekit.measure import column
+from rpekit.tiles import Array
+
+MIN_CELLS = 5
+MIN_ZONE_CELLS = 30
+CELL_Z = 1.0  # a cell of a patch stands this many robust SDs above its zone's median...
+NEIGHBOURHOOD_Z = 1.75  # ...and the mean over it and its neighbours this many
+Z_CAP = 3.0  # so that one giant cell doesn't make a patch of its neighbours
+# Floors for the SDs of log area and log circularity: a trifle is not abnormal, however even the sheet is.
+AREA_SPREAD, SHAPE_SPREAD = 0.25, 0.08
+DAMAGED_SHARE = 0.5  # of a patch's outermost cells
+
+
+def find_patches(
+    cells: pd.DataFrame, contacts: Array, ring: Array, near_tear: Array
+) -> tuple[Array, pd.DataFrame]:
+    """Each cell's patch (0 for none), and a table of the patches, largest first.
+
+    Only usable cells form patches. A patch is `beside_damage` when at least half of its outermost cells touch
+    an unclear cell or are `near_tear`: stretched tissue and lost borders both look like enlarged cells.
+    """
+    pairs = np.searchsorted(cells["label"].to_numpy(), contacts).reshape(-1, 2)
+    usable, area_name = cells["usable"].to_numpy(bool), column(cells, "area")
+    area = cells[area_name].to_numpy(float)
+    log_ratio, area_z = _against_zone(np.log(area), ring, usable, AREA_SPREAD)
+    _, shape_z = _against_zone(-np.log(cells["circularity"].to_numpy(float)), ring, usable, SHAPE_SPREAD)
+    enlarged = _is_abnormal(area_z, pairs)
+    patch = _number_clusters(enlarged | _is_abnormal(shape_z, pairs), pairs)
+
+    members = np.flatnonzero(patch)
+    outermost = _with_neighbours(patch > 0, pairs) < cells["n_neighbors"].to_numpy() + 1
+    unclear = (cells["excluded_because"] == "unclear").to_numpy(bool)
+    harmed = outermost & (near_tear | (_with_neighbours(unclear, pairs) > 0))
+
+    def total(values: Array) -> Array:
+        return np.bincount(patch[members] - 1, values[members])
+
+    n_cells = np.bincount(patch[members] - 1)
+    table = {
+        "patch": np.arange(1, len(n_cells) + 1),
+        "kind": np.where(2 * total(enlarged) >= n_cells, "enlarged", "irregular"),
+        "n_cells": n_cells,
+        area_name: total(area),
+        "x": total(cells["centroid_x_px"].to_numpy()) / n_cells,
+        "y": total(cells["centroid_y_px"].to_numpy()) / n_cells,
+        "area_ratio": np.exp(total(log_ratio) / n_cells),
+        "beside_damage": total(harmed) >= DAMAGED_SHARE * total(outermost),
+    }
+    return patch, pd.DataFrame(table)
+
+
+def _against_zone(values: Array, zone: Array, usable: Array, min_spread: float) -> tuple[Array, Array]:
+    """Each usable cell's excess over its zone's median, as it is and in robust SDs. NaN for other cells."""
+    excess, z = np.full((2, len(values)), np.nan)
+    known = usable & np.isfinite(values)
+    for one in np.flatnonzero(np.bincount(zone[known]) >= MIN_ZONE_CELLS):
+        members = known & (zone == one)
+        excess[members] = values[members] - np.median(values[members])
+        z[members] = excess[members] / max(1.4826 * np.median(abs(excess[members])), min_spread)
+    return excess, z
+
+
+def _is_abnormal(z: Array, pairs: Array) -> Array:
+    known = np.isfinite(z)
+    capped = np.where(known, np.clip(z, -Z_CAP, Z_CAP), 0)
+    return (z > CELL_Z) & (_with_neighbours(capped, pairs) > NEIGHBOURHOOD_Z * _with_neighbours(known, pairs))
+
+
+def _with_neighbours(values: Array, pairs: Array) -> Array:
+    """Each cell's value plus those of the cells it touches. `pairs` are the rows of touching cells."""
+    a, b = pairs.T
+    return values + np.bincount(a, values[b], len(values)) + np.bincount(b, values[a], len(values))
+
+
+def _number_clusters(abnormal: Array, pairs: Array) -> Array:
+    """1..n for the clusters of at least `MIN_CELLS` abnormal cells, the one with most cells first; else 0."""
+    # Union-find in NumPy: importing scipy.sparse would cost more than the whole survey.
+    a, b = pairs[abnormal[pairs[:, 0]] & abnormal[pairs[:, 1]]].T
+    members = np.flatnonzero(abnormal)
+    root = np.arange(len(abnormal))
+    while (root[a] != root[b]).any():
+        np.minimum.at(root, np.maximum(root[a], root[b]), np.minimum(root[a], root[b]))
+        while (root[root[members]] != root[members]).any():
+            root[members] = root[root[members]]
+    sizes = np.bincount(root[members], minlength=len(root))
+    large = np.flatnonzero(sizes >= MIN_CELLS)
+    number = np.zeros(len(root), int)
+    number[large[np.argsort(-sizes[large], kind="stable")]] = np.arange(1, len(large) + 1)
+    return number[root]

@@ -1,0 +1,198 @@
+"""Everything that depends on where a cell lies, in one call."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rpekit import io
+from rpekit.flatmount.landmarks import Landmarks, find_landmarks
+from rpekit.flatmount.patches import find_patches
+from rpekit.flatmount.statistics import Census, Cover, Points
+from rpekit.flatmount.tissue import Overview
+from rpekit.flatmount.zones import Zones
+from rpekit.flatmount.zoning import Zoning
+from rpekit.measure import column
+from rpekit.tiles import Array
+
+BY_REGION = "region"  # in `excluded_because`
+TEAR_REACH = 3  # cells this many widths from a cut or tear may be stretched
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Landmarks, zones and patches of one image. docs/zones.md describes the tables."""
+
+    cells: pd.DataFrame
+    landmarks: Landmarks | None
+    zones: pd.DataFrame
+    profile: pd.DataFrame
+    patches: pd.DataFrame
+    zone_map: Array  # at the overview's size: k in the k-th ring, 0 off the tissue
+    cell_free: Array  # at the overview's size
+    ring_edges_px: tuple[float, ...]  # with the rim
+    notes: list[str]
+
+
+def survey(
+    cells: pd.DataFrame,
+    contacts: Array,
+    label_overview: Array,
+    image_overview: Array | None,
+    step: int,
+    *,
+    zoning: Zoning | None = None,
+    pixel_size_um: float | None = None,
+) -> Survey:
+    """Find the landmarks, apply the user's regions, and give statistics by zone, distance and patch.
+
+    `cells` comes from `measure.judge` and `contacts` from `measure.measure_sheet`. The overviews are the labels
+    and the border channel, reduced by `step`. The returned cells have their place, and those that a region
+    leaves out are no longer usable.
+    """
+    zoning = zoning or Zoning()
+    zoning.check(pixel_size_um)
+    row = _rows_of(label_overview, cells)
+    reason = cells["excluded_because"]
+    supported = (cells["usable"] | (reason == BY_REGION)).to_numpy(bool)
+    overview = Overview(
+        has_cell=row >= 0,
+        usable=np.append(supported, False).take(row),
+        image=None
+        if image_overview is None
+        else np.nan_to_num(image_overview.astype(np.float32), copy=False),
+        step=step,
+        diameter=_typical_diameter(cells, pixel_size_um) / step,
+    )
+    landmarks = find_landmarks(overview, zoning.centre)
+    zones = Zones(zoning, landmarks, pixel_size_um)
+    cell_free, damaged = overview.gaps(whole=bool(landmarks and landmarks.rim_radius))
+
+    x, y = cells["centroid_x_px"].to_numpy(float), cells["centroid_y_px"].to_numpy(float)
+    centroids = Points(x, y, zones.distance_px(x, y))
+    left_out = zones.is_left_out(x, y)
+    cells = cells.assign(
+        usable=supported & ~left_out,
+        excluded_because=reason.mask(reason == BY_REGION, "").mask(left_out, BY_REGION),
+        **_places(zones, centroids),
+    )
+    near_tear = overview.near(~overview.has_cell & ~cell_free, TEAR_REACH)
+    near_tear = near_tear[(y // step).astype(int), (x // step).astype(int)]
+    cells["patch"], patches = find_patches(cells, contacts, zones.ring(centroids.distance), near_tear)
+    at_patch = zones.ring(zones.distance_px(patches["x"].to_numpy(), patches["y"].to_numpy()))
+    patches.insert(2, "zone", _named(zones.rings, at_patch))
+
+    cover = _cover_of_cells(cells, patches).take(row)
+    cover[cell_free], cover[damaged] = Cover.CELL_FREE, Cover.DOUBTFUL
+    pixels = _tissue_pixels(cover, overview, zones)
+    on_tissue = cover > 0
+    census = Census(zones, cells, centroids, cover[on_tissue], pixels, step)
+    zone_map = np.zeros_like(cover)
+    zone_map[on_tissue] = zones.ring(pixels.distance) + 1
+    rim = (landmarks.rim_radius,) if landmarks and landmarks.rim_radius else ()
+    return Survey(
+        cells=cells,
+        landmarks=landmarks,
+        zones=census.by_zone(),
+        profile=census.by_distance(),
+        patches=patches,
+        zone_map=zone_map,
+        cell_free=cover == Cover.CELL_FREE,
+        ring_edges_px=zones.ring_edges_px + rim,
+        notes=_notes(zones, centroids, (overview.has_cell | cell_free | damaged).mean()),
+    )
+
+
+def _rows_of(labels: Array, cells: pd.DataFrame) -> Array:
+    """Each pixel's row in the table, or -1. Ids made elsewhere can be too large for a look-up table."""
+    return (
+        pd.Index(cells["label"], dtype="int64")
+        .get_indexer(labels.ravel().astype(np.int64))
+        .reshape(labels.shape)
+    )
+
+
+def _typical_diameter(cells: pd.DataFrame, pixel_size_um: float | None) -> float:
+    if cells.empty:
+        return 1.0
+    return float(np.sqrt(4 / np.pi * cells[column(cells, "area")].median())) / (pixel_size_um or 1)
+
+
+def _places(zones: Zones, centroids: Points) -> dict[str, Array]:
+    x, y, distance = centroids
+    region = np.full(len(x), "", object)
+    for name, shapes in zones.regions.items():
+        inside = io.contains(shapes, x, y)
+        region[inside] = np.where(region[inside] == "", name, region[inside] + "; " + name)
+    return {
+        "distance_um" if zones.pixel_size_um else "distance_px": distance * (zones.pixel_size_um or 1),
+        "angle_deg": zones.angle_deg(x, y),
+        "zone": _named(zones.rings, zones.ring(distance)),
+        "quadrant": _named(
+            zones.quadrants, zones.quadrant(x, y) if zones.quadrants else np.zeros(len(x), int)
+        ),
+        "region": pd.array(region, "str"),
+    }
+
+
+def _named(names: tuple[str, ...], positions: Array) -> Array:
+    return pd.array(names or [""], "str").take(positions)
+
+
+def _cover_of_cells(cells: pd.DataFrame, patches: pd.DataFrame) -> Array:
+    """What each row's cell counts as, with one more entry for no cell."""
+    cover = np.where(cells["usable"], Cover.USABLE, Cover.DOUBTFUL)
+    cover[np.append(False, ~patches["beside_damage"])[cells["patch"]]] = Cover.PATCH
+    cover[cells["excluded_because"] == BY_REGION] = Cover.NOTHING
+    return np.append(cover, Cover.NOTHING).astype(np.uint8)
+
+
+def _tissue_pixels(cover: Array, overview: Overview, zones: Zones) -> Points:
+    """Clear the nerve head and the gaps that the user left out from `cover`, and place what is left."""
+
+    def positions(mask: Array) -> tuple[Array, Array]:
+        y, x = np.array(np.nonzero(mask), np.float32) * overview.step + (overview.step - 1) / 2
+        return x, y
+
+    gaps = (cover > 0) & ~overview.has_cell
+    x, y = positions(gaps)
+    counted = ~zones.is_left_out(x, y)
+    if zones.landmarks and (head := zones.landmarks.nerve_head):
+        counted &= np.hypot(x - head.x, y - head.y) > head.radius + overview.diameter * overview.step
+    cover[gaps] *= counted
+    x, y = positions(cover)
+    return Points(x, y, zones.distance_px(x, y))
+
+
+def _notes(zones: Zones, centroids: Points, tissue_share: float) -> list[str]:
+    """What a reader should know about the zones, and the settings that had no effect."""
+    zoning, landmarks, (x, y, _) = zones.zoning, zones.landmarks, centroids
+    if not len(x):
+        return []
+    notes = []
+    if landmarks is None:
+        notes.append("This is no whole flatmount, so it has no optic nerve head, rings or quadrants.")
+        if zoning.ring_edges_um or zoning.dorsal_deg is not None:
+            notes.append("The rings or dorsal direction that you gave need a centre: give --centre X,Y.")
+    elif landmarks.source == "outline":
+        notes.append(
+            "No optic nerve head could be seen, so the middle of the rim stands in. Check it, or give --centre X,Y."
+        )
+    elif not zones.rings:
+        notes.append("There is no rim to divide in thirds. For rings around your centre, give --zones in µm.")
+    if landmarks and not (x.min() <= landmarks.x <= x.max() and y.min() <= landmarks.y <= y.max()):
+        notes.append("The centre lies outside the tissue. Check that it is X,Y in pixels.")
+    if zones.quadrants and zoning.eye is None:
+        notes.append("Give --eye to tell nasal from temporal.")
+    if not (landmarks and landmarks.rim_radius) and tissue_share < 0.95:
+        notes.append(
+            f"{1 - tissue_share:.0%} of the image is blank and open to its edge. It counts as background, not as cell-free."
+        )
+    for kind, regions in (
+        ("Region", zoning.regions),
+        ("Included region", zoning.include),
+        ("Excluded region", zoning.exclude),
+    ):
+        if regions and not any(io.contains(shapes, x, y).any() for shapes in regions.values()):
+            notes.append(f"{kind}s hold no cells. Check that they were drawn on this image at its full size.")
+    return notes
