@@ -10,6 +10,10 @@ __version__ = "0.1.0"
 # Loaded on first use, so that `rpekit --help` doesn't wait for NumPy, Numba and pandas.
 _HOME_OF = {
     "RpekitError": "errors",
+    "evaluate": "evaluate",
+    "count_nuclei": "measure",
+    "measure_marker": "measure",
+    "tidy_labels": "measure",
     "measure": "measure",
     "judge": "measure",
     "summarise": "measure",

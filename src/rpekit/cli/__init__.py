@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from rpekit.cli.evaluate import evaluate
 from rpekit.errors import RpekitError
 
 app = typer.Typer(
@@ -13,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(evaluate)
 
 
 def main() -> None:

@@ -2,6 +2,6 @@
 
 from rpekit.evaluate.matching import Matches, match_cells
 from rpekit.evaluate.scores import Scores
-from rpekit.evaluate.scores import score as evaluate
+from rpekit.evaluate.sets import evaluate, evaluate_each
 
-__all__ = ["Matches", "Scores", "evaluate", "match_cells"]
+__all__ = ["Matches", "Scores", "evaluate", "evaluate_each", "match_cells"]

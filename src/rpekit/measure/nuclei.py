@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from rpekit.measure.boxes import Batch, batches, cells_of, typical_width
+from rpekit.measure.neighbours import outline
 from rpekit.measure.table import check_planes
 from rpekit.tiles import Array, Mapper, Plane, on_threads
 
 SCALES = np.geomspace(0.05, 0.25, 12)  # blob scales that are tried, in cell widths
-SEPARATING = 0.8  # of the scale that suits one nucleus best: a finer one tells touching nuclei apart
-NEAREST = 2.0  # scales between two nuclei; nearer peaks are texture within one
-OF_NOISE = 3.5
+SEPARATING = 0.85  # of the scale that suits one nucleus best: a finer one tells touching nuclei apart
+NEAREST = 2.2  # scales between two nuclei; nearer peaks are texture within one
+OF_NOISE = 4
 OF_SISTER = 0.4  # least strength against the strongest nucleus of the cell...
 OF_TYPICAL = 0.12  # ...and against the typical one around
 WORKING_WIDTH = 24  # cells at least twice as wide are shrunk to about this
@@ -71,12 +72,12 @@ def _strength_by_scale(labels: Plane, plane: Plane, shrink: int, scales: Array, 
 
 
 def _count(labels: Plane, plane: Plane, shrink: int, scale: float, batch: Batch) -> Array:
-    label, _ = find_nuclei(*_read(labels, plane, shrink, batch), scale)
+    label, _ = _find_nuclei(*_read(labels, plane, shrink, batch), scale)
     wanted = batch.cells[:, 0]
     return np.searchsorted(label, wanted, "right") - np.searchsorted(label, wanted, "left")
 
 
-def find_nuclei(ids: Array, pixels: Array, scale: float) -> tuple[Array, Array]:
+def _find_nuclei(ids: Array, pixels: Array, scale: float) -> tuple[Array, Array]:
     """The cell and the position (x + iy) of each nucleus, in order of cell."""
     label, position, strength = _peaks(ids, pixels, scale)
     if not len(label):
@@ -103,6 +104,7 @@ def _peaks(ids: Array, pixels: Array, scale: float) -> tuple[Array, Array, Array
     roundness = xx * yy - cv2.Sobel(smooth, -1, 1, 1, ksize=1, scale=0.25) ** 2
     roundness *= xx < 0
     peak = (roundness == cv2.dilate(roundness, np.ones((3, 3), np.uint8))) & (roundness > 0) & (ids > 0)
+    peak &= ~outline(ids)  # there lie bright junctions, and nuclei of other layers
     y, x = np.divmod(np.flatnonzero(peak), ids.shape[1])
     label, strength = ids[y, x].astype(np.int64), scale**2 * np.sqrt(roundness[y, x])
     order = np.lexsort((-strength, label))

@@ -13,7 +13,7 @@ from rpekit.tiles import Array, Mapper, Plane, Window
 
 @dataclass(frozen=True)
 class Pieces:
-    """Regions of one value, 0 included, whose pixels share edges. They are numbered in reading order."""
+    """Regions of one value, 0 included, whose pixels share edges."""
 
     value: Array
     area: Array

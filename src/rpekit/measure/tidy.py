@@ -6,6 +6,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pandas as pd
 
 from rpekit.measure.boxes import TILE, as_ids
 from rpekit.measure.table import check_planes
@@ -13,6 +14,7 @@ from rpekit.tiles import Array, DiskPlane, Mapper, Plane, Window, grid, on_threa
 
 STRAY = 0.2  # of the median cell's area: a detached piece smaller than this is no cell
 SURROUND = 50  # median cells: a region this large in a binary mask is the space around the tissue
+FEWEST_PIECES = 4  # a mask with no more is a cell or two on a background of 0
 WIDEST_LINE = 0.35  # of the median cell's width
 
 
@@ -28,8 +30,8 @@ def tidy_labels(mask: Plane, *, mapper: Mapper = on_threads, scratch: Path | Non
     check_planes(mask, None)
     windows = grid(mask.shape, TILE)
     pieces = find_pieces(mask, windows, mapper)
-    if len(np.unique(pieces.value[pieces.value > 0])) == 1:
-        ids = _ids_in_binary(pieces.value, pieces.area)
+    if len(pieces.value) > FEWEST_PIECES and is_binary(mask):
+        ids = _ids_in_binary(pieces.value > pieces.value.min(), pieces.area)
     else:
         ids = _ids_in_labels(pieces.value, pieces.area)
 
@@ -54,6 +56,16 @@ def tidy_labels(mask: Plane, *, mapper: Mapper = on_threads, scratch: Path | Non
     return closed
 
 
+def is_binary(mask: Plane) -> bool:
+    """Whether a mask holds exactly two values, one for cells and one for what lies between them."""
+    values: set[float] = set()
+    for window in grid(mask.shape, TILE):
+        values.update(pd.unique(mask[window.slices].ravel()).tolist())
+        if len(values) > 2:
+            break
+    return len(values) == 2
+
+
 def _median_area(areas: Array) -> float:
     """The median area, not misled by specks however many, nor by the few largest regions."""
     areas = np.sort(areas)
@@ -72,13 +84,13 @@ def _ids_in_labels(value: Array, area: Array) -> Array:
     return ids
 
 
-def _ids_in_binary(value: Array, area: Array) -> Array:
+def _ids_in_binary(bright: Array, area: Array) -> Array:
     # A line falls into many thin pieces or one net, so the cells are the colour whose pieces hold the most
     # area once the largest, which may be that net or the surround, is set aside.
     def bulk(colour: Array) -> float:
         return np.sort(area[colour])[:-1].sum()
 
-    cell = value == 0 if bulk(value == 0) > bulk(value > 0) else value > 0
+    cell = ~bright if bulk(~bright) > bulk(bright) else bright
     typical = _median_area(area[cell])
     cell &= (area < SURROUND * typical) & (area >= STRAY**2 * typical)
     return (np.cumsum(cell) * cell).astype(np.uint32)
