@@ -10,6 +10,9 @@ __version__ = "0.1.0"
 # Loaded on first use, so that `rpekit --help` doesn't wait for NumPy, Numba and pandas.
 _HOME_OF = {
     "RpekitError": "errors",
+    "compare": "workflows.compare",
+    "analyze": "workflows.analyze",
+    "demo": "workflows.demo",
     "evaluate": "evaluate",
     "count_nuclei": "measure",
     "measure_marker": "measure",
@@ -18,6 +21,7 @@ _HOME_OF = {
     "judge": "measure",
     "summarise": "measure",
     "measure_sheet": "measure",
+    "export": "io",
     "open_result": "io",
     "read_image": "io",
     "read_labels": "io",

@@ -1,10 +1,18 @@
 """The `rpekit` command. Each command imports its workflow when it runs, which keeps `--help` quick."""
 
+import logging
+import signal
 import sys
+from typing import Any, NoReturn
 
 import typer
 
+from rpekit.cli.analyze import analyze
+from rpekit.cli.demo import demo
+from rpekit.cli.compare import compare
 from rpekit.cli.evaluate import evaluate
+from rpekit.cli.export import export
+from rpekit.cli.info import info
 from rpekit.errors import RpekitError
 
 app = typer.Typer(
@@ -14,11 +22,37 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
+app.command()(analyze)
 app.command()(evaluate)
+app.command()(compare)
+app.command()(info)
+app.command()(export)
 
 
 def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    _show_progress()
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, _stop)
     try:
         app()
     except (RpekitError, OSError) as error:
         sys.exit(f"rpekit: {error}")
+    except MemoryError:
+        sys.exit("rpekit: out of memory. Close other programs, or use a computer with more.")
+
+
+def _show_progress() -> None:
+    log = logging.getLogger("rpekit")
+    log.addHandler(logging.StreamHandler(sys.stdout))
+    log.setLevel(logging.INFO)
+    # Libraries warn of the damage in a file that we then report in one line.
+    logging.lastResort = logging.NullHandler()
+
+
+def _stop(number: int, frame: Any) -> NoReturn:
+    """End on Ctrl-C, or on a job scheduler's request, by an exception: that clears away unfinished files."""
+    signal.signal(number, signal.SIG_DFL)
+    print("rpekit: interrupted. Whatever was finished is intact, and a rerun carries on.", file=sys.stderr)
+    sys.exit(128 + number)

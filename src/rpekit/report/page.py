@@ -16,21 +16,19 @@ from rpekit.tiles import Array
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-JPEG_QUALITY = 85
-
 
 def render(template: str, path: Path, /, **context: Any) -> None:
     """Fill a template from `report/templates` and write it to `path`. Every value is escaped."""
     path.write_text(_templates().get_template(template).render(context), encoding="utf-8", newline="\n")
 
 
-def embed_image(pixels: Array, *, lossless: bool = False) -> str:
+def embed_image(pixels: Array, *, lossless: bool = False, quality: int = 85) -> str:
     """A `src` for an <img>, from grey or RGB uint8 pixels."""
     if pixels.ndim == 3:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     if lossless:
         return data_uri("image/png", cv2.imencode(".png", pixels)[1].tobytes())
-    _, encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY])
+    _, encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, quality])
     return data_uri("image/jpeg", encoded.tobytes())
 
 

@@ -1,0 +1,85 @@
+"""The ways to colour the cells of a result."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import cv2
+import numpy as np
+import pandas as pd
+
+from rpekit.measure import column
+from rpekit.tiles import Array
+
+Colour = Sequence[int]
+
+# Why a cell counts or doesn't: a name, a meaning and a colour that colour-blind readers can tell apart.
+REASONS: dict[str, tuple[str, str, Colour]] = {
+    "": ("Usable", "Whole and clearly outlined; only these are counted", (0, 158, 115)),
+    "unclear": ("Unclear", "The image doesn't support the outline, as at a fold or blur", (230, 97, 0)),
+    "tissue_edge": ("Tissue edge", "At a cut, tear or hole, so perhaps not whole", (240, 228, 66)),
+    "image_edge": ("Image edge", "Cut by the edge of the image", (86, 180, 233)),
+    "region": ("By region", "In a region that you excluded, or outside those you included", (204, 121, 167)),
+    "user": ("By hand", "Excluded in the viewer", (136, 34, 85)),
+}
+_PATCHES = {"Enlarged": (255, 70, 150), "Irregular": (0, 200, 255), "Beside damage": (200, 190, 140)}
+_NEIGHBOURS = {
+    "≤ 4": (44, 98, 176), "5": (133, 185, 224), "6": (245, 243, 232), "7": (246, 165, 106), "≥ 8": (200, 54, 45),
+}  # fmt: skip
+_NUCLEI = {"0": (60, 66, 110), "1": (133, 185, 224), "2": (246, 165, 106), "≥ 3": (200, 54, 45)}
+
+
+@dataclass(frozen=True)
+class View:
+    """Colours spread evenly from `low` to `high`, and a value for each cell. NaN leaves a cell unpainted."""
+
+    key: str
+    title: str
+    values: Array = field(repr=False)
+    colours: Sequence[Colour]
+    low: float
+    high: float
+    names: Sequence[str] | None = None  # of the colours, if they are classes
+    unit: str = ""
+    usable_only: bool = True
+
+
+def views_of(cells: pd.DataFrame, patches: pd.DataFrame) -> list[View]:
+    """The views that a result's table allows. The first is the cells' status, in which 0 is usable."""
+    usable = cells["usable"].to_numpy(bool)
+
+    def scale(key: str, title: str, unit: str = "") -> View:
+        values = cells[column(cells, key)].to_numpy(np.float32)
+        known = values[usable & np.isfinite(values)]
+        low, high = np.percentile(known, [1, 99]).tolist() if len(known) else (0.0, 1.0)
+        return View(key, title, values, _ramp(cv2.COLORMAP_VIRIDIS), low, high, unit=unit)
+
+    def classes(key: str, title: str, values: Array, colours: dict, first: int, usable_only: bool) -> View:
+        last = first + len(colours) - 1
+        values = np.asarray(values, np.float32)
+        return View(key, title, values, [*colours.values()], first, last, [*colours], usable_only=usable_only)
+
+    reasons = pd.Index(
+        [reason for reason in REASONS if not reason or reason in {*cells["excluded_because"].unique()}]
+    )
+    status = {REASONS[reason][0]: REASONS[reason][2] for reason in reasons}
+    sides = cells["n_neighbors"].where(cells["neighbors_reliable"])
+    confidence = cells["confidence"].to_numpy(np.float32)
+    views = [
+        classes("status", "Exclusions", reasons.get_indexer(cells["excluded_because"]), status, 0, False),
+        scale("area", "Area", "µm²" if "area_um2" in cells else "px²"),
+        classes("neighbours", "Neighbours", sides, _NEIGHBOURS, 4, True),
+        scale("aspect_ratio", "Elongation"),
+        scale("hexagonality", "Hexagonality"),
+    ]
+    if "n_nuclei" in cells:
+        views.append(classes("nuclei", "Nuclei", cells["n_nuclei"], _NUCLEI, 0, True))
+    if len(patches):
+        kind = np.where(patches["beside_damage"], 2, patches["kind"] == "irregular")
+        kinds = cells["patch"].map(pd.Series(kind, patches["patch"]))
+        views.append(classes("patch", "Patches", kinds, _PATCHES, 0, False))
+    ramp = _ramp(cv2.COLORMAP_MAGMA)
+    return [*views, View("confidence", "Confidence", confidence, ramp, 0, 1, usable_only=False)]
+
+
+def _ramp(colour_map: int) -> list[Colour]:
+    return cv2.applyColorMap(np.linspace(0, 255, 64).astype(np.uint8), colour_map)[:, 0, ::-1].tolist()

@@ -1,0 +1,147 @@
+"""From inputs to jobs: one for each scene and time point, each with a folder of its own."""
+
+import math
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from rpekit import io
+from rpekit.errors import RpekitError
+from rpekit.io.staging import is_ours
+from rpekit.report.index import INDEX_FILES
+from rpekit.workflows.job import Job, read_summary
+from rpekit.workflows.options import Options
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An input that gave no result, and one line on why."""
+
+    path: Path
+    message: str
+
+
+def plan(
+    inputs: Sequence[io.Input], options: Options, out: Path, hash_of: Callable[[Path], str]
+) -> tuple[list[Job], list[Failure]]:
+    """The jobs, and the inputs that can't be opened. A fault in the options or a sheet is raised."""
+    jobs: dict[tuple[Path, int, int], Job] = {}
+    failures = []
+    for item, own in [(item, options.for_input(item)) for item in inputs]:
+        try:
+            found = list(_jobs_of(item, own, out))
+        except RpekitError as error:
+            failures.append(Failure(item.path, str(error)))
+            continue
+        for job in found:
+            if jobs.setdefault((job.path, job.scene, job.time), job).options != job.options:
+                raise RpekitError(f"{item.path}: two rows give it different settings. Remove one of them.")
+    masks = Counter(job.options.labels for job in jobs.values() if job.options.labels)
+    if shared := [mask for mask, uses in masks.items() if uses > 1]:
+        raise RpekitError(
+            f"{shared[0]}: one mask can't label {masks[shared[0]]} images, scenes or time points. "
+            "Give each its own in a sample sheet's `labels` column."
+        )
+    return _with_own_folders(list(jobs.values()), out, hash_of), failures
+
+
+def results_in(out: Path) -> dict[str, dict[str, Any]]:
+    """The summary of each result in a folder, by name."""
+    summaries = {folder.name: read_summary(folder) for folder in sorted(out.glob("*/"))}
+    return {name: summary for name, summary in summaries.items() if summary}
+
+
+def _jobs_of(item: io.Input, options: Options, out: Path) -> Iterator[Job]:
+    first = io.read_image(item.path, axes=options.axes)
+    scenes: Sequence[int] = range(first.n_scenes)
+    if first.n_scenes > 1 and (chosen := item.number("scene")) is not None:
+        if chosen - 1 not in scenes:
+            raise RpekitError(
+                f"{item.path}: there is no scene {chosen:g}. Choose from 1 to {first.n_scenes}."
+            )
+        scenes = [int(chosen) - 1]
+    paths = {name: Path(path).resolve() for name in ("labels", "model") if (path := getattr(options, name))}
+    options = replace(options, **paths) if paths else options  # type: ignore[arg-type]
+    for scene in scenes:
+        image = io.read_image(item.path, scene=scene, axes=options.axes) if scene else first
+        n_pixels = math.prod(image.plane(0, options.projection).shape)
+        for time in range(image.n_times):
+            name = (
+                io.image_stem(item.path)
+                + f"_s{scene + 1}" * (image.n_scenes > 1)
+                + f"_t{time + 1}" * (image.n_times > 1)
+            )
+            yield Job(item.path.resolve(), scene, time, n_pixels, options, out / name)
+
+
+def _with_own_folders(jobs: list[Job], out: Path, hash_of: Callable[[Path], str]) -> list[Job]:
+    """An input keeps the folder that it has, and never takes one that another input has or wants."""
+    earlier = {name: summary["input"] for name, summary in results_in(out).items()}
+    names = _earlier_names(jobs, earlier, hash_of)
+    taken = {_folded(name) for name in (*earlier, *INDEX_FILES, *_other_outputs(out))}
+    choices = {i: _names_for(job, jobs) for i, job in enumerate(jobs) if i not in names}
+    while choices:
+        wanted = {i: next(choice) for i, choice in choices.items()}
+        demand = Counter(map(_folded, wanted.values()))
+        for i, name in wanted.items():
+            if demand[_folded(name)] == 1 and _folded(name) not in taken:
+                names[i] = name
+                del choices[i]
+        taken |= demand.keys()
+    return [replace(job, folder=out / names[i]) for i, job in enumerate(jobs)]
+
+
+def _earlier_names(
+    jobs: list[Job], earlier: dict[str, Any], hash_of: Callable[[Path], str]
+) -> dict[int, str]:
+    """The result that each job has already: that of its path, or of the same file at a path that is gone."""
+    by_path = {(Path(image["path"]), image["scene"], image["time"]): name for name, image in earlier.items()}
+    moved = {
+        (Path(image["path"]).name, image["scene"], image["time"], image["sha256"]): name
+        for name, image in earlier.items()
+        if not Path(image["path"]).exists()
+    }
+    moved_files = {key[0] for key in moved}
+    names = {}
+    for i, job in enumerate(jobs):
+        name = by_path.get((job.path, job.scene, job.time))
+        if name is None and job.path.name in moved_files:
+            name = moved.pop((job.path.name, job.scene, job.time, hash_of(job.path)), None)
+        if name:
+            names[i] = name
+    return names
+
+
+def _other_outputs(out: Path) -> Iterator[str]:
+    """Folders that rpekit wrote and might replace, but for what is left of an uncorrected result."""
+    for folder in filter(is_ours, out.glob("*/")):
+        if (
+            (folder / io.SUMMARY_FILE).exists()
+            or not (folder / io.LABELS_FILE).exists()
+            or any(folder.glob("*/"))
+        ):
+            yield folder.name
+
+
+def _names_for(job: Job, jobs: list[Job]) -> Iterator[str]:
+    """Ever more particular names: the stem, then its parent folders in front, then a number."""
+    name = job.folder.name
+    yield name
+    twins = (other for other in jobs if other.path != job.path and other.path.parent == job.path.parent)
+    if any(_folded(other.folder.name) == _folded(name) for other in twins):
+        name = f"{name}_{job.path.suffix[1:]}"
+        yield name
+    longer = name
+    for parent in job.path.parents[:-1][:3]:
+        longer = f"{parent.name.lstrip('.')}_{longer}"
+        yield longer
+    yield from (f"{name}_{number}" for number in count(jobs.index(job) + 1))
+
+
+def _folded(name: str) -> str:
+    """Windows and macOS take names that differ in case or in how accents are stored for the same."""
+    return unicodedata.normalize("NFC", name).casefold()
