@@ -16,7 +16,6 @@ from rpekit.io.resample import Stretched
 from rpekit.io.source import PlaneStack, Source, check_decodable, check_index, check_size, reading, window_of
 from rpekit.tiles import Array, Plane
 
-_COLOURS = ("red", "green", "blue")
 _SQUARE_ENOUGH = 0.005
 _MAX_STRETCH = 10
 
@@ -79,8 +78,11 @@ class Image:
             return named[0]
         if text.isdecimal() and int(text) < len(self.channels):
             return int(text)
-        choices = ", ".join(n if n == str(i) else f"{i} ({n})" for i, n in enumerate(self.channels))
-        raise RpekitError(f"{self.path}: there is no channel {channel!r}. Choose from {choices}.")
+        raise RpekitError(f"{self.path}: there is no channel {channel!r}. Choose from {self.channel_list()}.")
+
+    def channel_list(self) -> str:
+        """The channels for a message: "0 (ZO-1), 1 (DAPI)"."""
+        return ", ".join(name if name == str(i) else f"{i} ({name})" for i, name in enumerate(self.channels))
 
     def plane(
         self, channel: str | int, projection: str | int = "sharpest", guide: str | int | None = None
@@ -148,8 +150,8 @@ class Image:
     def _check_axes(self) -> None:
         if self._size("M") > 1 and not self._source.tile_corners:
             raise RpekitError(
-                f"{self.path}: this is a tile scan whose {self._size('M')} tiles can't be placed by their stage "
-                "positions. Stitch it in the microscope's software or in Fiji first."
+                f"{self.path}: this tile scan's {self._size('M')} tiles can't be placed, as their stage "
+                "positions are missing, flipped or turned. Stitch it in the microscope's software first."
             )
         unnamed = [
             axis for axis, n in zip(self.axes, self.shape, strict=True) if n > 1 and axis not in "TZCSYXM"
@@ -158,8 +160,8 @@ class Image:
             spare = iter(letter for letter in "ZCT" if letter not in self.axes)
             example = "".join(axis if axis in "TZCSYX" else next(spare, "?") for axis in self.axes)
             raise RpekitError(
-                f"{self.path}: its axes can't be told apart (shape {self.shape}): the file doesn't say which is "
-                f"depth (Z), channel (C) or time (T). Name them with --axes, such as --axes {example}."
+                f"{self.path}: its axes can't be told apart (shape {self.shape}): the file doesn't say which "
+                f"is depth (Z), channel (C) or time (T). Name them with --axes, such as --axes {example}."
             )
 
     def _channel_names(self) -> tuple[str, ...]:
@@ -168,9 +170,9 @@ class Image:
             stated = [""] * self._size("C")
         if self._n_samples == 1:
             names = stated
-        elif self._source.is_colour and self._n_samples == len(_COLOURS):
+        elif self._n_samples == len(self._source.colours):
             prefixes = [""] if len(stated) == 1 else [f"{name or i} " for i, name in enumerate(stated)]
-            names = [prefix + colour for prefix in prefixes for colour in _COLOURS]
+            names = [prefix + colour for prefix in prefixes for colour in self._source.colours]
         else:
             names = [""] * len(stated) * self._n_samples
         folded = [name.casefold() for name in names]

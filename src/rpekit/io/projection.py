@@ -16,7 +16,7 @@ _BLOCK_SIDE = 1024
 _STEP = 8  # the depth is found on a grid this coarse
 _FOCUS_SIGMA = 2.0  # in steps: wide enough to take in the borders around a point
 _MARGIN = 16 * _STEP
-_DETAIL_PER_NOISE = 0.0023  # the ratio of the two energies in _sharpness for white noise
+_DETAIL_PER_NOISE = 0.00224  # the ratio of the two energies in _sharpness for white noise
 
 
 @dataclass(frozen=True)

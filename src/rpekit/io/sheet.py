@@ -28,8 +28,8 @@ def read_sheet(path: str | os.PathLike[str]) -> "Sheet":
     for row in rows:
         if separator and len(row.cells) > len(keys):
             raise RpekitError(
-                f"{path}: row {row.number} has {len(row.cells)} values, but row {header.number} names {len(keys)} "
-                f"columns. Name every column, and put values that contain {separator!r} in quotes."
+                f"{path}: row {row.number} has {len(row.cells)} values, but row {header.number} names "
+                f"{len(keys)} columns. Name every column, and quote values that contain {separator!r}."
             )
     cells = {
         name: [row.cells[i] if i < len(row.cells) else "" for row in rows]
@@ -104,7 +104,7 @@ class Sheet:
             return parse_dates(self.texts(column))
 
     def groups(self, column: str, *, allow_empty: bool = False) -> list[str]:
-        """The column as group names. Those that differ only in case or spacing get their commonest spelling."""
+        """The column as group names. Those that differ in case or spacing get their commonest spelling."""
         texts = [" ".join(text.split()) for text in self.texts(column, allow_empty=allow_empty)]
         keys = [unicodedata.normalize("NFKC", text).casefold().translate(DASHES) for text in texts]
         spellings: dict[str, Counter[str]] = defaultdict(Counter)

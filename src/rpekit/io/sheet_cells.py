@@ -122,7 +122,7 @@ def _names_images(rows: list[Row]) -> bool:
 
 
 def _from_header(rows: list[Row]) -> list[Row]:
-    """Drop empty rows and titles. The header has an `image` column, or is the first row of the usual width."""
+    """Drop empty rows and titles. The header names `image`, or is the first row of the usual width."""
     rows = [row for row in rows if row.cells]
     widths = [sum(map(bool, row.cells)) for row in rows]
     usual = max(Counter(widths).items(), key=lambda item: (item[1], item[0]), default=(0, 0))[0]

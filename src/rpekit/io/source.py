@@ -17,6 +17,7 @@ from rpekit.tiles import Array, Window
 MAX_PLANE_PIXELS = 10**11
 MAX_PLANES = 10**6
 MAX_DECODED_BYTES = 4 * 10**9
+RGB = ("red", "green", "blue")
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class Source:
     spacing_um: tuple[float | None, float | None] = (None, None)  # along x and y
     significant_bits: int | None = None
     n_scenes: int = 1
-    is_colour: bool = False  # the S axis holds red, green and blue
+    colours: tuple[str, ...] = ()  # names along the S axis
     n_alpha: int = 0  # samples at the end of the S axis that hold transparency
     tile_corners: Sequence[tuple[int, int]] = ()  # (top, left) for each index of the M axis
 

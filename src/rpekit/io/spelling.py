@@ -51,7 +51,7 @@ def _marks_shown(texts: Iterable[str]) -> set[str]:
 
 
 def parse_numbers(texts: list[str], whole_sheet: Iterable[str], separator: str) -> list[float]:
-    """A column's numbers. Whether 1,234 is about one or a thousand follows from the column, then the sheet."""
+    """A column's numbers. Whether 1,234 is about 1 or 1000 follows from the column, then the sheet."""
     readings = [_readings(text) if text else {".": math.nan} for text in texts]
     for index, values in enumerate(readings):
         if not values:
@@ -93,7 +93,7 @@ def _date_readings(index: int, text: str) -> dict[bool, datetime.date]:
     try:
         # A part that is left out would come from the default, so two defaults must give one date.
         month_first, check, day_first = (
-            parser.parse(text, datetime.datetime(year, n, n), dayfirst=order, ignoretz=True).date()
+            parser.parse(text, default=datetime.datetime(year, n, n), dayfirst=order, ignoretz=True).date()
             for year, n, order in ((2000, 1, False), (2004, 3, False), (2000, 1, True))
         )
     except (ValueError, OverflowError):

@@ -17,7 +17,7 @@ _ADVICE = {
     errno.EDQUOT: "the disk quota is used up. Free some space or choose another folder",
     errno.EFBIG: "a file is too large for this disk. Choose another folder",
     errno.EROFS: "the folder is read-only. Choose another folder",
-    errno.EACCES: "permission denied: it is read-only or open in a program. Close it or choose another folder",
+    errno.EACCES: "permission is denied: it is read-only or in use. Close it or choose another folder",
 }
 
 
@@ -36,7 +36,7 @@ def staged_folder(target: Path) -> Iterator[Path]:
         _write_manifest(new, {path.relative_to(new).as_posix() for path in new.rglob("*")})
         _check_ours(target, shown)
         if target.exists():
-            if clash := next((name for name in _users_entries(target) if (new / name).exists()), None):
+            if clash := next((name for name in _users_entries(target, new) if (new / name).exists()), None):
                 raise RpekitError(f"{shown / clash}: rpekit didn't write this and won't replace it. Move it.")
             target.rename(work / "old")
         new.rename(target)
@@ -104,7 +104,7 @@ def _clear(work: Path, target: Path) -> None:
     recover(target)
     old = work / "old"
     if is_ours(old):
-        for name in _users_entries(old):
+        for name in _users_entries(old, target):
             (target / name).parent.mkdir(parents=True, exist_ok=True)
             (old / name).rename(target / name)
         old.rename(work / "replaced")
@@ -118,16 +118,18 @@ def _check_ours(target: Path, shown: Path) -> None:
         )
 
 
-def _users_entries(folder: Path) -> list[Path]:
-    """The topmost paths in a folder that rpekit didn't write."""
+def _users_entries(folder: Path, successor: Path) -> list[Path]:
+    """The topmost paths in a folder that rpekit didn't write and that its successor has no folder for."""
     ours = _read_manifest(folder) | {_MANIFEST}
 
     def walk(parent: Path) -> Iterator[Path]:
         for path in parent.iterdir():
-            if path.relative_to(folder).as_posix() not in ours:
-                yield path.relative_to(folder)
-            elif path.is_dir() and not path.is_symlink() and not is_ours(path):
+            name = path.relative_to(folder)
+            is_plain_folder = path.is_dir() and not path.is_symlink() and not is_ours(path)
+            if is_plain_folder and (name.as_posix() in ours or (successor / name).is_dir()):
                 yield from walk(path)
+            elif name.as_posix() not in ours:
+                yield name
 
     return list(walk(folder))
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from rpekit.errors import RpekitError
 from rpekit.io.formats.flat import decoded_once
-from rpekit.io.source import Source, check_index
+from rpekit.io.source import RGB, Source, check_index
 
 _START_OF_FRAME = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _MOST_PIXELS_PER_BYTE = 8 * 64  # an 8 x 8 block takes at least one bit
@@ -26,7 +26,7 @@ def open_scene(path: Path, scene: int) -> Source:
         raise ValueError("it stops before the end of the picture")
     if n_samples == 4:
         raise RpekitError(f"{path}: this JPEG holds printing inks (CMYK). Save it as RGB or grey.")
-    return Source(pixels.axes, pixels, significant_bits=bits, is_colour=n_samples == 3)
+    return Source(pixels.axes, pixels, significant_bits=bits, colours=RGB)
 
 
 def _find_frame(content: bytes) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from rpekit.io.formats.flat import decoded_once
 from rpekit.io.formats.units import from_resolution
-from rpekit.io.source import Source, check_index
+from rpekit.io.source import RGB, Source, check_index
 from rpekit.tiles import Array
 
 _PALETTE = 3
@@ -33,7 +33,7 @@ def open_scene(path: Path, scene: int) -> Source:
         pixels.axes,
         pixels,
         spacing_um=(from_resolution(per_x, unit), from_resolution(per_y, unit)),
-        is_colour=n_samples >= 3,
+        colours=RGB,
         n_alpha=int(n_samples in (2, 4)),
     )
 

@@ -16,7 +16,7 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT
 
 from rpekit.io.formats.tiff_pixels import series_pixels
 from rpekit.io.formats.units import from_resolution, micrometres
-from rpekit.io.source import PlaneStack, Source, check_index, check_size
+from rpekit.io.source import RGB, PlaneStack, Source, check_index, check_size
 from rpekit.tiles import Array, Window
 
 _RESOLUTION_UNITS = {
@@ -51,7 +51,7 @@ def open_scene(path: Path, scene: int, *, apply_palette: bool = True) -> Source:
             spacing_um=(from_resolution(page.resolution[0], unit), from_resolution(page.resolution[1], unit)),
             significant_bits=page.bitspersample,
             n_scenes=len(scenes),
-            is_colour=page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR),
+            colours=RGB if page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) else (),
             n_alpha=sum(extra != EXTRASAMPLE.UNSPECIFIED for extra in page.extrasamples),
         )
         if series.kind == "ome":
@@ -60,7 +60,7 @@ def open_scene(path: Path, scene: int, *, apply_palette: bool = True) -> Source:
             source = _with_imagej(source, tiff.imagej_metadata or {}, page.resolution)
         elif lsm := tiff.lsm_metadata:
             spacing = micrometres(lsm["VoxelSizeX"], "m"), micrometres(lsm["VoxelSizeY"], "m")
-            source = replace(source, spacing_um=spacing, is_colour=False, n_alpha=0)
+            source = replace(source, spacing_um=spacing, colours=(), n_alpha=0)
         if apply_palette and page.photometric == PHOTOMETRIC.PALETTE and source.axes == "YX":
             source = _with_palette(source, page.colormap)
         return source
@@ -137,4 +137,4 @@ def _with_palette(source: Source, colormap: Array) -> Source:
         return colours[index[0]][source.pixels[window.slices]]
 
     pixels = PlaneStack("YXS", (*source.pixels.shape, 3), colours.dtype, read)
-    return replace(source, axes="YXS", pixels=pixels, is_colour=True, significant_bits=8)
+    return replace(source, axes="YXS", pixels=pixels, colours=RGB, significant_bits=8)

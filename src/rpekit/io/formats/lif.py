@@ -1,0 +1,90 @@
+"""Leica LIF. Each image is a scene, and so is each of several fields that don't touch."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from liffile import LifFile
+
+from rpekit.io.formats.units import micrometres
+from rpekit.io.source import PlaneStack, Source, check_index, check_size
+from rpekit.tiles import Array, Window
+
+_DESCRIPTION = "./Data/Image/ImageDescription"
+_COLOUR_OF_TAG = {"1": "red", "2": "green", "3": "blue"}
+
+
+def open_scene(path: Path, scene: int) -> Source:
+    with LifFile(path) as file:
+        images = [image for image in file.images if not image.is_flim and {"Y", "X"} <= set(image.sizes)]
+        scenes = [(image, field) for image in images for field in _fields(image)]
+        if not scenes:
+            raise ValueError("it holds no 2-D image")
+        check_index(path, "scene", scene, len(scenes))
+        image, field = scenes[scene]
+        sizes, dtype, block = dict(image.sizes), image.dtype, image.memory_block
+    check_size(path, sizes["Y"], sizes["X"], math.prod(sizes.values()) // (sizes["Y"] * sizes["X"]))
+    if block.offset <= 0 or block.offset + max(block.size, image.nbytes) > path.stat().st_size:
+        raise ValueError("it stops before the end of the pixels")
+    stored_axes, absolute_path = list(sizes), path.absolute()
+    # Rows of colour pixels may be padded to a multiple of four bytes.
+    row_bytes = int(_dimension(image, "Y")["BytesInc"]) if "S" in sizes else 0
+    padded = sizes | ({"X": row_bytes // (sizes["S"] * dtype.itemsize)} if row_bytes else {})
+    if field is not None:
+        del sizes["M"]
+
+    def read(index: tuple[int, ...], window: Window) -> Array:
+        at: dict[str, Any] = {"M": field, "Y": window.slices[0], "X": window.slices[1]}
+        at.update(zip((axis for axis in sizes if axis not in ("Y", "X")), index, strict=True))
+        mapped = np.memmap(absolute_path, dtype, "r", block.offset, tuple(padded.values()))
+        return np.array(mapped[tuple(at[axis] for axis in stored_axes)])
+
+    axes = "".join(axis if axis in list("TMZCYXS") else "Q" for axis in sizes)
+    channels = [c.attrib for c in image.xml_element.findall(f"{_DESCRIPTION}/Channels/ChannelDescription")]
+    channels.sort(key=lambda channel: int(channel["BytesInc"]))
+    # How the stage lies against the camera can't be checked where the file says it is flipped or turned.
+    scan = image.tilescan
+    is_upright = scan is not None and not (scan.flip_x or scan.flip_y or scan.swap_xy)
+    return Source(
+        axes,
+        PlaneStack(axes, tuple(sizes.values()), dtype, read),
+        spacing_um=_spacing(image),
+        significant_bits=max(int(channel["Resolution"]) for channel in channels),
+        n_scenes=len(scenes),
+        colours=tuple(_COLOUR_OF_TAG.get(channel["ChannelTag"], "") for channel in channels[:3]),
+        tile_corners=_corners(image) if is_upright and "M" in sizes else (),
+    )
+
+
+def _dimension(image: Any, axis: str) -> dict[str, str]:
+    query = f"{_DESCRIPTION}/Dimensions/DimensionDescription[@DimID='{'XY'.index(axis) + 1}']"
+    return image.xml_element.find(query).attrib
+
+
+def _spacing(image: Any) -> tuple[float | None, float | None]:
+    """A stated length runs from the middle of the first pixel to that of the last."""
+    x, y = (
+        micrometres(abs(float(found["Length"])) / (image.sizes[axis] - 1), found["Unit"])
+        for axis in "XY"
+        for found in [_dimension(image, axis)]
+    )
+    return x, y
+
+
+def _corners(image: Any) -> list[tuple[int, int]]:
+    """Each tile's (top, left) in pixels, or nothing if the stage positions are missing."""
+    scan, (x_um, y_um) = image.tilescan, _spacing(image)
+    if scan is None or len(scan) != image.sizes.get("M") or not (x_um and y_um):
+        return []
+    positions = np.column_stack([scan["pos_y"] / y_um, scan["pos_x"] / x_um]) * 1e6
+    corners = [(round(top), round(left)) for top, left in positions - positions.min(axis=0)]
+    return corners if len(set(corners)) == len(corners) else []
+
+
+def _fields(image: Any) -> list[int | None]:
+    """Mark-and-find positions are stored like tiles. [None] stands for the image as a whole."""
+    corners, reach = np.array(_corners(image)), np.add((image.sizes["Y"], image.sizes["X"]), 1)
+    if len(corners) and all((np.abs(corners - corner) <= reach).all(axis=1).sum() == 1 for corner in corners):
+        return list(range(len(corners)))
+    return [None]

@@ -1,0 +1,60 @@
+"""Nikon ND2. Each stage position is a scene."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+from nd2 import ND2File
+
+from rpekit.io.formats.units import micrometres
+from rpekit.io.source import RGB, BlockCache, PlaneStack, Source, check_decodable, check_index, check_size
+from rpekit.tiles import Array, Window
+
+_FRAME_AXES = "CYXS"
+_LARGEST_FRAME_READ_WHOLE = 64 * 2**20
+
+
+def open_scene(path: Path, scene: int) -> Source:
+    with ND2File(path) as file:
+        sizes, dtype, attributes = dict(file.sizes), file.dtype, file.attributes
+        channels = file.metadata.channels or []
+    loops = {axis: n for axis, n in sizes.items() if axis not in _FRAME_AXES}
+    frame_shape = tuple(sizes.get(axis, 1) for axis in _FRAME_AXES)
+    check_size(path, *frame_shape[1:3], math.prod(loops.values()))
+    if math.prod(loops.values()) > attributes.sequenceCount:
+        raise ValueError("some of its planes are missing")
+    n_scenes = sizes.pop("P", 1)
+    check_index(path, "scene", scene, n_scenes)
+    if is_compressed := attributes.compressionType == "lossless":
+        check_decodable(path, frame_shape, dtype)
+    cache = BlockCache(512 * 2**20)
+    absolute_path, axes = path.absolute(), "".join(sizes)
+
+    def read_frame(number: int, part: tuple[int | slice, ...] = ()) -> Array:
+        # Opened for each read: the library maps the file, whose pages would pile up in memory.
+        with ND2File(absolute_path) as file:
+            return file.read_frame(number).reshape(frame_shape)[part].copy()
+
+    def read(index: tuple[int, ...], window: Window) -> Array:
+        at = dict(zip(axes.replace("YX", ""), index, strict=True), P=scene)
+        number = int(np.ravel_multi_index([at[axis] for axis in loops], [*loops.values()])) if loops else 0
+        part = at.get("C", 0), *window.slices, at.get("S", 0)
+        if is_compressed or math.prod(frame_shape) * dtype.itemsize <= _LARGEST_FRAME_READ_WHOLE:
+            return cache.get(number, lambda: read_frame(number))[part]
+        return read_frame(number, part)
+
+    # An uncalibrated file still states a size, of 1 µm.
+    volume = channels[0].volume if channels else None
+    x, y = (
+        micrometres(volume.axesCalibration[i], "um") if volume and volume.axesCalibrated[i] else None
+        for i in (0, 1)
+    )
+    return Source(
+        axes,
+        PlaneStack(axes, tuple(sizes.values()), dtype, read),
+        [channel.channel.name for channel in channels],
+        (x, y),
+        significant_bits=attributes.bitsPerComponentSignificant,
+        n_scenes=n_scenes,
+        colours=RGB[::-1],
+    )
