@@ -133,6 +133,13 @@ def test_pictures_match_pillow(tmp_path, suffix, mode):
     assert image.pixel_size_um is None
 
 
+def test_a_fourth_channel_is_not_dropped_as_alpha(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.dstack([*SCENE[0], SCENE[1, 0]]), photometric="rgb")
+    image = read_image(tmp_path / "a.tif")
+    assert image.channels == ("red", "green", "blue", "3")
+    np.testing.assert_array_equal(image.plane(3)[:, :], SCENE[1, 0])
+
+
 def test_a_lookup_table_does_not_change_intensities(tmp_path):
     green = np.outer([0, 257, 0], np.arange(256)).astype(np.uint16)
     tifffile.imwrite(tmp_path / "a.tif", GREY, photometric="palette", colormap=green)

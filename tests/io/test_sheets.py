@@ -92,9 +92,15 @@ def test_errors_name_the_place(sheet_of, old, new, message):
 def test_thousands_are_told_from_decimals_or_refused(sheet_of):
     assert sheet_of("well;ter\nA;1.234\nB;1.020,5\nC;2 000\n").numbers("ter").tolist() == [1234, 1020.5, 2000]
     assert sheet_of('well,ter,cv\nA,"1,234",0.5\n').numbers("ter").tolist() == [1234]
+    assert sheet_of("well;size\nA;1,243\n").numbers("size").tolist() == [1.243]
     for text in ("well;ter\nA;1.234\nB;900\n", 'well,ter\nA,"1,234"\n'):
         with pytest.raises(RpekitError, match=r"could be 1\.234 or 1234"):
             sheet_of(text).numbers("ter")
+
+
+def test_groups_that_look_like_gaps_are_kept_apart(sheet_of):
+    sheet = sheet_of("well,genotype\nA,null\nB,-\nC,+/-\nD,-/-\nE,–/–\nF,Null.\n")
+    assert sheet.groups("genotype") == ["null", "-", "+/-", "-/-", "-/-", "null"]
 
 
 def test_a_table_of_features_keeps_rows_with_gaps(sheet_of):

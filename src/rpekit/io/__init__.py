@@ -18,7 +18,7 @@ from rpekit.io.results import (
 )
 from rpekit.io.sheet import Sheet, read_sheet
 from rpekit.io.staging import staged_file, staged_folder
-from rpekit.io.tables import write_table
+from rpekit.io.tables import read_table, write_table
 
 __all__ = [
     "CELLS_FILE",
@@ -44,6 +44,7 @@ __all__ = [
     "read_labels",
     "read_regions",
     "read_sheet",
+    "read_table",
     "staged_file",
     "staged_folder",
     "write_labels",

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -168,16 +169,14 @@ class Image:
         stated = [(name or "").strip() for name in self._source.channel_names]
         if len(stated) != self._size("C"):
             stated = [""] * self._size("C")
-        if self._n_samples == 1:
-            names = stated
-        elif self._n_samples == len(self._source.colours):
+        names = stated
+        if self._n_samples > 1:
+            colours = [*self._source.colours, *[""] * self._n_samples][: self._n_samples]
             prefixes = [""] if len(stated) == 1 else [f"{name or i} " for i, name in enumerate(stated)]
-            names = [prefix + colour for prefix in prefixes for colour in self._source.colours]
-        else:
-            names = [""] * len(stated) * self._n_samples
-        folded = [name.casefold() for name in names]
+            names = [(prefix + colour).strip() for prefix in prefixes for colour in colours]
+        counts = Counter(name.casefold() for name in names)
         return tuple(
-            name if name and folded.count(folded[i]) == 1 else f"{name} {i}".strip()
+            name if name and counts[name.casefold()] == 1 else f"{name} {i}".strip()
             for i, name in enumerate(names)
         )
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from rpekit.errors import RpekitError
 from rpekit.io.formats import IMAGE_SUFFIXES, is_zarr
 from rpekit.io.sheet import Sheet, read_sheet
+from rpekit.io.spelling import is_missing
 from rpekit.io.staging import is_ours
 
 _SHEET_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"}
@@ -30,7 +31,8 @@ class Input:
     def text(self, column: str) -> str | None:
         if not self.sheet or column not in self.sheet:
             return None
-        return self.sheet.texts(column, allow_empty=True)[self.index] or None
+        text = self.sheet.cells[self.sheet.name(column)][self.index]
+        return None if is_missing(text) else str(text)
 
     def number(self, column: str) -> float | None:
         if not self.sheet or column not in self.sheet:

@@ -2,18 +2,17 @@
 
 import datetime
 import os
-import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from rpekit.errors import RpekitError
 from rpekit.io.sheet_cells import column_key, read_rows
-from rpekit.io.spelling import DASHES, SpellingError, is_missing, looks_numeric, parse_dates, parse_numbers
+from rpekit.io.spelling import SpellingError, is_missing, looks_numeric, parse_dates, parse_numbers, plain
 from rpekit.tiles import Array
 
 
@@ -50,6 +49,7 @@ class Sheet:
     cells: dict[str, list[str]]
     row_numbers: list[int]
     separator: str
+    _numbers: dict[tuple[str, bool], Array] = field(default_factory=dict, repr=False, compare=False)
 
     @property
     def columns(self) -> list[str]:
@@ -80,22 +80,22 @@ class Sheet:
 
     def texts(self, column: str, *, allow_empty: bool = False) -> list[str]:
         """The column's text. With `allow_empty`, empty cells and marks such as NA become ""."""
-        texts = ["" if is_missing(text) else text for text in self.cells[self.name(column)]]
-        if not allow_empty and "" in texts:
-            raise self.error(texts.index(""), column, "the value is missing. Fill it in or remove the row.")
-        return texts
+        return self._filled(column, allow_empty, as_number=False)
 
     def numbers(self, column: str, *, allow_empty: bool = False) -> Array:
         """The column as floats, with decimal points or commas. With `allow_empty`, gaps become NaN."""
-        with self._naming_cell(column):
+        if (column, allow_empty) not in self._numbers:
+            texts = self._filled(column, allow_empty, as_number=True)
             every_cell = (text for cells in self.cells.values() for text in cells)
-            return np.array(
-                parse_numbers(self.texts(column, allow_empty=allow_empty), every_cell, self.separator)
-            )
+            with self._naming_cell(column):
+                self._numbers[column, allow_empty] = np.array(
+                    parse_numbers(texts, every_cell, self.separator)
+                )
+        return self._numbers[column, allow_empty].copy()
 
     def is_numeric(self, column: str) -> bool:
         """Whether most filled cells look like numbers; `numbers` then names any that isn't one."""
-        filled = [text for text in self.texts(column, allow_empty=True) if text]
+        filled = [text for text in self._filled(column, True, as_number=True) if text]
         return 2 * sum(map(looks_numeric, filled)) > len(filled)
 
     def dates(self, column: str) -> list[datetime.date]:
@@ -106,7 +106,7 @@ class Sheet:
     def groups(self, column: str, *, allow_empty: bool = False) -> list[str]:
         """The column as group names. Those that differ in case or spacing get their commonest spelling."""
         texts = [" ".join(text.split()) for text in self.texts(column, allow_empty=allow_empty)]
-        keys = [unicodedata.normalize("NFKC", text).casefold().translate(DASHES) for text in texts]
+        keys = [plain(text).removesuffix(".") or text for text in texts]
         spellings: dict[str, Counter[str]] = defaultdict(Counter)
         for key, text in zip(keys, texts, strict=True):
             spellings[key][text] += 1
@@ -119,6 +119,14 @@ class Sheet:
             if must_exist and not path.exists():
                 raise self.error(index, "image", f"there is no {path}. Give paths from the sheet's folder.")
         return paths
+
+    def _filled(self, column: str, allow_empty: bool, *, as_number: bool) -> list[str]:
+        texts = [
+            "" if is_missing(text, as_number=as_number) else text for text in self.cells[self.name(column)]
+        ]
+        if not allow_empty and "" in texts:
+            raise self.error(texts.index(""), column, "the value is missing. Fill it in or remove the row.")
+        return texts
 
     @contextmanager
     def _naming_cell(self, column: str) -> Iterator[None]:
@@ -134,11 +142,8 @@ class Sheet:
 
 
 def _ignoring_case(path: Path) -> Path:
-    def folded(name: str) -> str:
-        return unicodedata.normalize("NFC", name).casefold()
-
     if path.exists() or path.parent == path:
         return path
     parent = _ignoring_case(path.parent)
-    matches = [entry for entry in parent.glob("*") if folded(entry.name) == folded(path.name)]
+    matches = [entry for entry in parent.glob("*") if plain(entry.name) == plain(path.name)]
     return matches[0] if len(matches) == 1 else path

@@ -14,7 +14,7 @@ from rpekit.io.source import reading
 MAX_SHEET_BYTES = 200 * 10**6
 MAX_SHEET_CELLS = 20 * 10**6
 _SEPARATORS = ",;\t|"
-_INVISIBLE = re.compile("[\u200b\ufeff]")
+_INVISIBLE = re.compile("[\0\u200b\ufeff]")
 
 
 class Row(NamedTuple):

@@ -3,12 +3,14 @@
 import datetime
 import math
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from rpekit.io.sheet_cells import StoredNumber
 
-DASHES = str.maketrans("‐‑–—−", "-----")
-_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "-", "–", "—", "?"}
+_DASHES = str.maketrans("‐‑–—−", "-----")
+_MISSING = {"", "na", "n/a", "#n/a", "nan"}
+_MISSING_NUMBER = _MISSING | {"null", "none", "-", "?"}  # as text, these are genotypes or treatments
 _GROUPING_SPACE = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 _NUMBER_WITH = {
     mark: re.compile(
@@ -24,8 +26,13 @@ class SpellingError(Exception):
         self.index = index
 
 
-def is_missing(text: str) -> bool:
-    return text.casefold() in _MISSING
+def plain(text: str) -> str:
+    """The text without what doesn't change its meaning: letter case, wide letters, kinds of dash."""
+    return unicodedata.normalize("NFKC", text).casefold().translate(_DASHES)
+
+
+def is_missing(text: str, *, as_number: bool = False) -> bool:
+    return plain(text) in (_MISSING_NUMBER if as_number else _MISSING)
 
 
 def looks_numeric(text: str) -> bool:
@@ -36,7 +43,7 @@ def _readings(text: str) -> dict[str, float]:
     """The value of a text for each decimal mark that it could have been typed with."""
     if isinstance(text, StoredNumber):
         return dict.fromkeys(".,", float(text))
-    text = _GROUPING_SPACE.sub("", text.translate(DASHES))
+    text = _GROUPING_SPACE.sub("", plain(text))
     values = {
         mark: float(text.replace(other, "").replace(mark, "."))
         for mark, other in (".,", ",.")
@@ -62,9 +69,10 @@ def parse_numbers(texts: list[str], whole_sheet: Iterable[str], separator: str) 
     marks = {"."}
     if doubtful:
         marks = _marks_shown(texts) or _marks_shown(whole_sheet)
-        # Semicolons and quoted commas are signs of a country in which a point may group thousands.
-        if not marks and separator != ";" and not any("," in text for text in texts):
-            marks = {"."}
+        # Otherwise the separator tells the country, unless the numbers look like those of another.
+        usual, other = (",", ".") if separator == ";" else (".", ",")
+        if not marks and not any(other in texts[index] for index in doubtful):
+            marks = {usual}
         if len(marks) != 1:
             text, values = texts[doubtful[0]], readings[doubtful[0]].values()
             raise SpellingError(

@@ -44,7 +44,11 @@ def read_table(path: Path) -> pd.DataFrame:
         "usable": pa.bool_(),
         "excluded_because": pa.string(),
     }
-    table = pyarrow.csv.read_csv(path, convert_options=pyarrow.csv.ConvertOptions(column_types=types))
+    table = pyarrow.csv.read_csv(
+        path,
+        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
+        convert_options=pyarrow.csv.ConvertOptions(column_types=types),
+    )
     schema = [field.with_type(pa.float64()) if field.type == pa.null() else field for field in table.schema]
     frame = table.cast(pa.schema(schema)).to_pandas()
     for name in (field.name for field in schema if field.type == pa.string()):

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
-from tifffile import EXTRASAMPLE, PHOTOMETRIC, RESUNIT
+from tifffile import EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, RESUNIT
 
 from rpekit.io.formats.tiff_pixels import series_pixels
 from rpekit.io.formats.units import from_resolution, micrometres
@@ -52,7 +52,7 @@ def open_scene(path: Path, scene: int, *, apply_palette: bool = True) -> Source:
             significant_bits=page.bitspersample,
             n_scenes=len(scenes),
             colours=RGB if page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) else (),
-            n_alpha=sum(extra != EXTRASAMPLE.UNSPECIFIED for extra in page.extrasamples),
+            n_alpha=_count_alpha(page),
         )
         if series.kind == "ome":
             source = _with_ome(source, ome_images[tiff.series.index(series)])
@@ -87,6 +87,12 @@ def _errors_raised() -> Iterator[None]:
         tifffile.logger().removeFilter(intercept)
         if errors:
             raise ValueError(errors[0])
+
+
+def _count_alpha(page: Any) -> int:
+    """Writers call any fourth channel alpha. It is believed only of 8-bit interleaved pictures."""
+    is_picture = page.bitspersample == 8 and page.planarconfig == PLANARCONFIG.CONTIG
+    return sum(extra != EXTRASAMPLE.UNSPECIFIED for extra in page.extrasamples) if is_picture else 0
 
 
 def _ome_images(path: Path, tiff: tifffile.TiffFile) -> list[ElementTree.Element]:

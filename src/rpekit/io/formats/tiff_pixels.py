@@ -14,7 +14,8 @@ from rpekit.tiles import Array, Window
 
 _ROWS_PER_BAND = 256  # thin strips are decoded together
 _TILE_CACHE_BYTES = 32 * 2**20
-_STRIP_CACHE_BYTES = 512 * 2**20  # a strip spans the image, so every window of a row needs it again
+_CACHED_ROWS = 3072  # a strip spans the image, so every window of a row needs it again
+_MAX_CACHE_BYTES = 512 * 2**20
 
 
 def series_pixels(path: Path, series: Any) -> Any:
@@ -54,7 +55,8 @@ class _Pages:
             self._block_shape = rows * math.ceil(_ROWS_PER_BAND / rows), self._width
         self._down = math.ceil(self._height / self._segment_shape[0])
         self._across = math.ceil(self._width / self._segment_shape[1])
-        self._cache = BlockCache(_TILE_CACHE_BYTES if page.is_tiled else _STRIP_CACHE_BYTES)
+        band_bytes = series.nbytes // self._height * max(_CACHED_ROWS, 2 * self._block_shape[0])
+        self._cache = BlockCache(_TILE_CACHE_BYTES if page.is_tiled else min(band_bytes, _MAX_CACHE_BYTES))
         self._pages = _stored_pages(series)
         self._versions = {file: _version(file.stat()) for file in {stored.path for stored in self._pages}}
         for stored in self._pages:
