@@ -1,6 +1,7 @@
 """From the network's maps to cells: cut too finely, then keep or drop each border on its whole length."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,26 +42,36 @@ def by_strength(evidence: Array) -> Array:
     return np.clip(evidence[:, 0] * 1.4, 0, 1)
 
 
-def find_cells(border: Array, tissue: Array, is_real_border: Verdict) -> Cells:
-    """`border` and `tissue` are probabilities, as uint8."""
-    labels, basins = find_basins(border, tissue)
+def merge_rounds(basins: Basins, is_real_border: Verdict) -> Iterator[tuple[Basins, Array, Array]]:
+    """The state before each round of merging, and the last.
+
+    With the regions come the region of each first basin, and the strongest border dropped within each region.
+    """
     region_of = np.arange(len(basins.totals), dtype=np.int32)
     strongest_dropped = np.zeros(len(region_of))
-    while len((dropped := _weakest_borders(basins, is_real_border))[0]):
-        rows, belief = dropped
+    while True:
+        yield basins, region_of, strongest_dropped
+        rows, belief = _weakest_borders(basins, is_real_border)
+        if not len(rows):
+            return
         kept, gone = basins.pairs[rows].T
-        strongest_dropped[kept] = np.maximum.reduce(
-            [belief, strongest_dropped[kept], strongest_dropped[gone]]
-        )
         survives = np.ones(len(basins.totals), bool)
         survives[gone] = False
         new_ids = np.cumsum(survives, dtype=np.int32) - 1
         new_ids[gone] = new_ids[kept]
+        strongest = np.maximum.reduce([belief, strongest_dropped[kept], strongest_dropped[gone]])
         basins, region_of, strongest_dropped = (
             basins.joined(new_ids),
             new_ids[region_of],
             strongest_dropped[survives],
         )
+        strongest_dropped[new_ids[kept]] = strongest
+
+
+def find_cells(border: Array, tissue: Array, is_real_border: Verdict) -> Cells:
+    """`border` and `tissue` are probabilities, as uint8."""
+    labels, basins = find_basins(border, tissue)
+    basins, region_of, strongest_dropped = deque(merge_rounds(basins, is_real_border), 1)[0]
     area = basins.totals[:, AREA]
     is_cell = basins.totals[:, TISSUE] > 0.5 * area
     beside_background = np.zeros_like(is_cell)

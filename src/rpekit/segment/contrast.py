@@ -45,10 +45,9 @@ def even_contrast(image: Array) -> Array:
     counted = 1 - _blank(small).astype(np.float32)
     if not counted.any():
         return np.zeros((height, width), np.float32)
-    share = _around(counted) + np.float32(1e-12)
-    mean = _around(small * counted) / share
+    mean = _around(small, counted, 2.0)
     difference = image - _enlarge(mean)
-    spread = _around(_shrink(np.abs(difference)) * counted) / share
+    spread = _around(_shrink(np.abs(difference)), counted, 3.2)
     # The floor keeps rounding errors in a flat area from becoming texture.
     difference *= _enlarge(0.6 * counted / (spread + 1e-5 * np.abs(mean) + np.float32(1e-20)))
     return np.clip(difference, -4, 6, out=difference)[:height, :width]
@@ -58,7 +57,7 @@ def _blank(small: Array) -> Array:
     """Flat areas that are the brightest around, such as white background, which would drown their neighbours."""
     reach = np.ones((15, 15), np.uint8)
     top, bottom = cv2.dilate(small, reach), cv2.erode(small, reach)
-    near_top = (small >= top - 0.06 * (top - bottom)).astype(np.uint8)
+    near_top = (small >= top - 0.025 * (top - bottom)).astype(np.uint8)
     return cv2.dilate(cv2.erode(near_top, np.ones((3, 3), np.uint8)), np.ones((7, 7), np.uint8))
 
 
@@ -70,5 +69,10 @@ def _enlarge(small: Array) -> Array:
     return cv2.resize(small, None, fx=_SHRINK, fy=_SHRINK)
 
 
-def _around(small: Array) -> Array:
-    return cv2.GaussianBlur(small, (15, 15), 3.2, borderType=cv2.BORDER_REFLECT)
+def _around(small: Array, counted: Array, sigma: float) -> Array:
+    """The local mean of the pixels that count."""
+    total, share = (
+        cv2.GaussianBlur(part, (15, 15), sigma, borderType=cv2.BORDER_REFLECT)
+        for part in (small * counted, counted)
+    )
+    return total / (share + np.float32(1e-12))

@@ -72,6 +72,9 @@ class Model:
         cells = find_cells(border, tissue, self.is_real_border)
         return cells, self.is_real_cell(cells.evidence) * cells.is_cell, border
 
+    def find_labels(self, contrast: Array) -> Array:
+        return find_cells(*self.network(contrast), self.is_real_border).labels
+
     def __reduce__(self) -> tuple[Any, ...]:
         # A cluster's workers load the file for themselves; theirs may be another installation.
         return _load_same, (None if self.path == SHIPPED else self.path, self.sha256)

@@ -26,13 +26,15 @@ def degrade(
     if (defocused := where(0.8)) is not None:
         image = image + defocused * (blur(image, damage * diameter * rng.uniform(0.05, 0.19)) - image)
     if stray is not None and (bleeding := where(0.6)) is not None:
-        image = image + damage * rng.uniform(0.1, 0.9) * bleeding * stray
+        image = image + damage * rng.uniform(0.1, 1.2) * bleeding * stray
     image = image * np.exp((0.1 + 0.25 * damage * rng.random()) * smooth_noise(shape, 5 * diameter, rng))
     noise = smooth_noise(shape, rng.uniform(1.3, 2.2), rng) if rng.random() < 0.25 else None
     noise = rng.standard_normal(shape, np.float32) if noise is None else 0.7 * noise
     shot = rng.random()
     spread = np.sqrt(1 - shot + 3 * shot * np.maximum(image, 0))
-    return (image + (0.012 + damage * log_uniform(0.02, 0.14, rng)) * spread * noise).astype(np.float32)
+    return (
+        image + (log_uniform(0.003, 0.02, rng) + damage * log_uniform(0.02, 0.14, rng)) * spread * noise
+    ).astype(np.float32)
 
 
 def bare_ground(shape: tuple[int, ...], diameter: float, rng: np.random.Generator) -> Array:

@@ -14,6 +14,9 @@ def blur(image: Array, sigma: float) -> Array:
 
 def smooth_noise(shape: tuple[int, ...], grain: float, rng: np.random.Generator) -> Array:
     """Noise of mean 0 and SD near 1, whose blobs are about `grain` pixels wide."""
+    if grain > 16:  # cubic interpolation is the slow part, and coarse noise needs little of it
+        small = smooth_noise((shape[0] // 4 + 1, shape[1] // 4 + 1), grain / 4, rng)
+        return cv2.resize(small, None, fx=4, fy=4)[: shape[0], : shape[1]]
     grain = max(grain, 1.0)
     coarse = rng.standard_normal((int(shape[0] / grain) + 5, int(shape[1] / grain) + 5), np.float32)
     fine = cv2.resize(coarse, None, fx=grain, fy=grain, interpolation=cv2.INTER_CUBIC)

@@ -66,6 +66,7 @@ def grow_sheet(
     for coordinate in (x, y):
         coordinate += irregularity * 0.35 * smooth_noise(shape, 4 * diameter, rng)
         coordinate += irregularity * waviness * 0.09 * smooth_noise(shape, 0.55 * diameter, rng)
+        coordinate += irregularity**2 * waviness * 0.15 * smooth_noise(shape, 1.7 * diameter, rng)
         coordinate -= coordinate.min() - 1.5
     extent = float(y.max()) + 1.5, float(x.max()) + 1.5
     seeds, spacing = _scatter(extent, irregularity, size_drift, rng)

@@ -46,8 +46,8 @@ class Stain:
             granule_size=log_uniform(0.06, 0.3, rng),
             nuclei=sometimes(0.45, 0.15, 3.0) - sometimes(0.15, 0.1, 0.4),
             nucleus_radius=rng.uniform(0.1, 0.25),
-            perinuclear=sometimes(0.3, 0.15, 1.2),
-            specks=sometimes(0.5, 0.05, 4),
+            perinuclear=sometimes(0.3, 0.15, 1.5),
+            specks=sometimes(0.5, 0.05, 8),
             relief=sometimes(0.15, 0.3, 2.0),
         )
 
@@ -74,7 +74,7 @@ def draw_nuclei(
         own_radius = radius * min(size[cell] / counts[cell] ** 0.5, 2) ** 0.3
         angle, squash, dx, dy, level = rng.random(5)
         spread = 0.0 if counts[cell] == 1 else own_radius * (0.65 + 0.2 * counts[cell] + 0.3 * dx)
-        wander = radius * (0.9 if counts[cell] == 1 else 0.3) * (complex(dx, dy) - 0.5 - 0.5j)
+        wander = radius * (1.5 if counts[cell] == 1 else 0.3) * (complex(dx, dy) - 0.5 - 0.5j)
         for k in range(counts[cell]):
             at = complex(x[cell], y[cell]) + wander + spread * np.exp(2j * np.pi * (angle + k / counts[cell]))
             axes = own_radius * subpixel * (1 + 0.15 * squash), own_radius * subpixel * (1 - 0.15 * squash)

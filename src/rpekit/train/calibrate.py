@@ -1,21 +1,23 @@
 """Fitting a network's two judges: which borders are real, and how likely each cell is to be right."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import coo_array
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from rpekit.evaluate import match_cells
 from rpekit.segment.basins import find_basins
-from rpekit.segment.cells import doubtful_borders, find_cells
+from rpekit.segment.cells import Verdict, by_strength, doubtful_borders, find_cells, merge_rounds
 from rpekit.segment.evidence import Judge, border_evidence
 from rpekit.segment.model import Network
 from rpekit.tiles import Array
 
 _MOST_ROWS = 150_000
+_SCRAP, _EXCUSED = 0.3, 0.4
 
 
 @dataclass(frozen=True)
@@ -26,26 +28,35 @@ class Example:
 
 
 def fit_judges(network: Network, examples: Sequence[Example]) -> tuple[Judge, Judge]:
-    maps = [network(example.contrast) for example in examples]
-    is_real_border = _fit([_borders(*pair, example) for pair, example in zip(maps, examples, strict=True)])
-    return is_real_border, _fit(
-        [_cells(*pair, example, is_real_border) for pair, example in zip(maps, examples, strict=True)]
-    )
+    scenes = [(*network(example.contrast), example) for example in examples]
+    # The second judge also learns from the situations that the first one's merges lead to.
+    cases = [case for scene in scenes for case in _borders(*scene, by_strength)]
+    first_judge = _fit(cases)
+    is_real_border = _fit(cases + [case for scene in scenes for case in _borders(*scene, first_judge)])
+    return is_real_border, _fit([_cells(*scene, is_real_border) for scene in scenes])
 
 
-def _borders(border: Array, tissue: Array, example: Example) -> tuple[Array, Array]:
-    """A border is real if the basins on its two sides lie mostly in different true cells."""
-    labels, basins = find_basins(border, tissue)
-    base = int(example.labels.max()) + 1
-    keys, counts = np.unique(labels.astype(np.int64) * base + example.labels, return_counts=True)
-    basin, true = np.divmod(keys[np.argsort(counts, kind="stable")], base)
-    lies_in = np.zeros(len(basins.totals), int)
-    lies_in[basin] = true
-    rows = doubtful_borders(basins)
-    if not example.complete:
-        rows = rows[lies_in[basins.pairs[rows]].any(axis=1)]
-    first, second = lies_in[basins.pairs[rows]].T
-    return border_evidence(basins, rows), first != second
+def _borders(
+    border: Array, tissue: Array, example: Example, verdict: Verdict
+) -> Iterator[tuple[Array, Array]]:
+    """A border is real if the regions on its two sides lie mostly in different true cells."""
+    labels, first_basins = find_basins(border, tissue)
+    true_area = np.bincount(example.labels.ravel())
+    keys, shared = np.unique(labels.astype(np.int64) * len(true_area) + example.labels, return_counts=True)
+    basin, true = np.divmod(keys, len(true_area))
+    rng = np.random.default_rng(0)
+    states = list(merge_rounds(first_basins, verdict))
+    for basins, region_of, _ in states[: len(states) // 2 : 2] + states[-1:]:
+        overlap = coo_array((shared, (region_of[basin], true)), (len(basins.totals), len(true_area))).tocsr()
+        lies_in = overlap.argmax(axis=1)
+        is_scrap = (overlap.max(axis=1).toarray() < _SCRAP * true_area[lies_in]) & (lies_in > 0)
+        rows = doubtful_borders(basins)
+        if not example.complete:
+            rows = rows[lies_in[basins.pairs[rows]].any(axis=1)]
+        ends = basins.pairs[rows]
+        # A scrap left alone is a sure mistake, so even a wrong neighbour is often the better home for it.
+        excused = is_scrap[ends].any(axis=1) & (rng.random(len(rows)) < _EXCUSED)
+        yield border_evidence(basins, rows), (lies_in[ends[:, 0]] != lies_in[ends[:, 1]]) & ~excused
 
 
 def _cells(border: Array, tissue: Array, example: Example, is_real_border: Judge) -> tuple[Array, Array]:

@@ -1,6 +1,5 @@
 """Training examples at the working scale, and their targets."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 
 import cv2
@@ -10,22 +9,13 @@ from rpekit.segment.basins import outline
 from rpekit.segment.contrast import WORKING_DIAMETER, even_contrast
 from rpekit.simulate.damage import bare_ground, degrade
 from rpekit.simulate.noise import blur, log_uniform, spots
-from rpekit.simulate.tissue import simulate_any_sheet
+from rpekit.simulate.variety import simulate_any_sheet
 from rpekit.tiles import Array
 
 _FIELD = 256
 # Simulating costs more than learning, so each field is cut up several times, over many steps.
 _USES_OF_A_PIXEL = 6
 _FIELDS_IN_PLAY = 400
-
-
-@dataclass(frozen=True)
-class Patch:
-    """A piece of a real image, running from about 0 to 1, with bright borders."""
-
-    image: Array
-    others: Array | None = None  # the other channels, which may bleed through
-    labels: Array | None = None  # the user's; 0 is not labelled
 
 
 def depth_in(labels: Array) -> Array:
@@ -62,20 +52,20 @@ def worn(image: Array, others: Array | None, rng: np.random.Generator) -> Array:
         others = spots(
             image.shape, int(image.size / WORKING_DIAMETER**2 * rng.uniform(0.5, 2)), rng.uniform(1, 3), rng
         )
-    return degrade(image, rng.uniform(0.3, 1), WORKING_DIAMETER, rng, others)
+    return degrade(image, rng.uniform(0.45, 1), WORKING_DIAMETER, rng, others)
 
 
 def simulated_field(rng: np.random.Generator, side: int = _FIELD) -> tuple[Array, Array, Array]:
     """Contrast, labels and border depth. A few fields hold nothing that should count as cells."""
-    diameter = WORKING_DIAMETER * np.exp(np.clip(rng.normal(0.03, 0.22), -0.5, 0.6))
+    diameter = WORKING_DIAMETER * np.exp(np.clip(rng.normal(0.06, 0.2), -0.4, 0.6))
     tissue, depth = simulate_any_sheet(side, diameter, rng)
     image, labels = tissue.borders.astype(np.float32), tissue.labels
     kind = rng.random()
-    if kind < 0.07:
+    if kind < 0.055:
         labels = np.zeros_like(labels)
-        if kind < 0.03:  # the wrong polarity
+        if kind < 0.02:  # the wrong polarity
             image = -image
-        elif kind < 0.045:  # the wrong channel
+        elif kind < 0.03:  # the wrong channel
             image = tissue.nuclei * np.float32(rng.choice([-1, 1]))
         else:
             ground = bare_ground(image.shape, diameter * log_uniform(0.3, 2, rng), rng) * (rng.random() < 0.6)

@@ -14,15 +14,17 @@ from rpekit.segment.contrast import even_contrast
 from rpekit.simulate.noise import log_uniform
 from rpekit.tiles import Array
 from rpekit.train.augcut import augment
-from rpekit.train.examples import Patch, label_targets, random_crop, simulated_batch, worn
+from rpekit.train.examples import label_targets, random_crop, simulated_batch, worn
 from rpekit.train.export import Maps
 from rpekit.train.loop import Step
 from rpekit.train.network import BORDER, TISSUE, Segmenter
+from rpekit.train.patches import Patch
 from rpekit.train.recipe import Recipe
 from rpekit.train.s4 import S4Loss
 
 # The fractions of the run at which the network labels the clear patches anew.
 _RELABEL_AT = 0.1, 0.25, 0.5
+_FLIPS = (), (-1,), (-2,), (-2, -1)
 
 
 class Lesson(nn.Module):
@@ -35,7 +37,7 @@ class Lesson(nn.Module):
     ) -> None:
         super().__init__()
         self.network, self.recipe, self.seed, self.trained = network, recipe, seed, trained
-        self.patches = patches if recipe.s4_patches else []
+        self.patches = [patch for patch in patches if patch.clear and recipe.s4_patches]
         self.labelled = [patch for patch in patches if patch.labels is not None and recipe.labelled_patches]
         self.s4 = S4Loss(network, recipe.s4)
         self.labeller = Maps(copy.deepcopy(network)).requires_grad_(False) if recipe.self_labels else None
@@ -44,7 +46,7 @@ class Lesson(nn.Module):
 
     def forward(self, step: Step) -> dict[str, Tensor]:
         recipe, rng = self.recipe, step.rng
-        batches = {}  # each is (patches, contrast + two targets + ..., y, x)
+        batches = {}  # patch, layer, y, x; the layers are contrast, border target, tissue target, clear image
         if self.patches:
             self._relabel(step.fraction)
             crops = [
@@ -95,14 +97,9 @@ class Lesson(nn.Module):
         """Targets from the cells that the network is sure of, averaged over four views of the clear patch."""
         assert self.labeller
         contrast = even_contrast(image)
-        maps = (
-            self.labeller.eval()(step.tensor(np.stack([np.rot90(contrast, k)[None] for k in range(4)])))
-            .cpu()
-            .numpy()
-        )
-        border, tissue = np.mean([np.rot90(maps[k], -k, (1, 2)) for k in range(4)], axis=0).astype(
-            np.uint8, order="C"
-        )
+        maps = self.labeller.eval()(step.tensor(np.stack([np.flip(contrast, axes)[None] for axes in _FLIPS])))
+        turned_back = [np.flip(view, axes) for view, axes in zip(maps.cpu().numpy(), _FLIPS, strict=True)]
+        border, tissue = np.mean(turned_back, axis=0).astype(np.uint8)
         cells = find_cells(border, tissue, by_strength)
         weakest_kept, strongest_dropped = cells.evidence[:, :2].T
         sure = cells.is_cell & (weakest_kept > 0.45) & (strongest_dropped < 0.35)
@@ -112,8 +109,9 @@ class Lesson(nn.Module):
         """Image, two targets and, if there are any, the other channels."""
         layers = [patch.image, *targets] + ([] if patch.others is None else [patch.others])
         if self.recipe.simulated_damage:
-            side = max(round(len(patch.image) * log_uniform(0.8, 1.25, rng)), self.recipe.crop)
-            layers = [cv2.resize(layer, (side, side)) for layer in layers]
+            zoom = log_uniform(0.8, 1.25, rng)
+            size = [max(round(side * zoom), self.recipe.crop) for side in patch.image.shape[::-1]]
+            layers = [cv2.resize(layer, size) for layer in layers]
         return np.ascontiguousarray(random_crop(np.stack(layers), self.recipe.crop, rng))
 
     def _view(self, crop: Array, rng: np.random.Generator) -> Array:

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from rpekit.errors import RpekitError
 from rpekit.tiles import Array
 
-_CHECKPOINT_SECONDS = 20
+_CHECKPOINT_SECONDS = 5
 
 History = list[dict[str, float]]
 Progress = Callable[[float, Mapping[str, float]], None]
@@ -78,7 +78,7 @@ def run(
         network.load_state_dict(state["network"])
         optimiser.load_state_dict(state["optimiser"])
         history, seconds = state["history"], state["seconds"]
-    start, saved = time.monotonic() - seconds, seconds
+    start, next_save = time.monotonic() - seconds, seconds + _CHECKPOINT_SECONDS
     while (fraction := budget.spent(len(history), seconds)) < 1:
         for group, rate in zip(optimiser.param_groups, rates, strict=True):
             group["lr"] = rate * schedule(fraction)
@@ -95,11 +95,12 @@ def run(
         seconds = time.monotonic() - start
         if progress:
             progress(min(budget.spent(len(history), seconds), 1), history[-1])
-        if checkpoint and seconds - saved > _CHECKPOINT_SECONDS:
+        if checkpoint and seconds > next_save:
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
             torch.save(state | {"history": history, "seconds": seconds}, checkpoint.with_suffix(".part"))
             checkpoint.with_suffix(".part").replace(checkpoint)
-            saved = seconds
+            # Saving gets at most a hundredth of the time, however large the network.
+            next_save = seconds + max(_CHECKPOINT_SECONDS, 100 * (time.monotonic() - start - seconds))
     network.cpu().eval()
     return history
 

@@ -12,6 +12,8 @@ from rpekit.train.network import Segmenter
 from rpekit.train.paper import PaperNetwork
 from rpekit.train.s4 import S4
 
+_LIGHT_S4 = S4(pairwise=0.1, hidden=128, projection=256)
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -22,7 +24,7 @@ class Recipe:
     s4_patches: int = 3  # each gives two views
     simulated_patches: int = 10
     labelled_patches: int = 6
-    s4: S4 = S4(pairwise=0.1, hidden=128, projection=256)
+    s4: S4 = _LIGHT_S4
     s4_weight: float = 0.1
     # Beyond the paper: the cells found on a clear patch are the target for its damaged views...
     self_labels: bool = True

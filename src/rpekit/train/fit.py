@@ -1,0 +1,141 @@
+"""From patches to a finished model file."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from rpekit import __version__
+from rpekit.errors import RpekitError
+from rpekit.segment import Model, load_model
+from rpekit.segment.cells import by_strength, find_cells
+from rpekit.segment.contrast import even_contrast
+from rpekit.segment.model import Network
+from rpekit.tiles import Array
+from rpekit.train.calibrate import Example, fit_judges
+from rpekit.train.check import Exam, Marks, damaged_examples, known_cells, simulated_examples
+from rpekit.train.export import load_weights, network_to_onnx, write_model
+from rpekit.train.lesson import Lesson
+from rpekit.train.loop import Budget, History, Progress, run
+from rpekit.train.network import Segmenter
+from rpekit.train.patches import Patch
+from rpekit.train.recipe import Recipe
+
+_FINE_TUNING_RATE = 0.2
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: Model
+    history: History
+    before: Marks  # of the model it started from, or of the untrained network
+    after: Marks
+    reference: Marks  # of the model it started from, or of the shipped one
+    refusal: str | None
+
+
+def train_network(
+    patches: Sequence[Patch],
+    recipe: Recipe,
+    budget: Budget,
+    *,
+    start: Model | None = None,
+    seed: int = 0,
+    checkpoint: Path | None = None,
+    progress: Progress | None = None,
+) -> tuple[Segmenter, History]:
+    network = _first_network(recipe, start, seed)
+    if start:
+        # A trained network's output is already binary, so S⁴ has no ramp to climb.
+        recipe = replace(
+            recipe, learning_rate=_FINE_TUNING_RATE * recipe.learning_rate, s4=replace(recipe.s4, t1=0, t2=0)
+        )
+    lesson = Lesson(network, recipe, patches, seed, trained=start is not None)
+    optimiser = recipe.optimiser(lesson)
+    return network, run(
+        lesson,
+        optimiser,
+        lesson,
+        budget,
+        seed=seed,
+        schedule=recipe.schedule,
+        checkpoint=checkpoint,
+        progress=progress,
+    )
+
+
+def finish_model(
+    network: Segmenter,
+    recipe: Recipe,
+    held_back: Sequence[Patch],
+    reference: Model,
+    path: Path,
+    fields: int = 100,
+) -> Model:
+    """Export a network with judges fitted on simulated `fields`, and on patches that it hasn't trained on."""
+    rng = np.random.default_rng(1)
+    truths = [known_cells(patch, reference) for patch in held_back]
+    examples = simulated_examples(fields, rng) + damaged_examples(held_back, truths, rng)
+    examples += [
+        Example(even_contrast(patch.image), patch.labels, False)
+        for patch in held_back
+        if patch.labels is not None
+    ]
+    content = network_to_onnx(network)
+    write_model(
+        path,
+        content,
+        *fit_judges(Network(content), examples),
+        {"rpekit": __version__, "recipe": asdict(recipe)},
+    )
+    return load_model(path)
+
+
+def fit_segmenter(
+    training: Sequence[Patch],
+    held_back: Sequence[Patch],
+    recipe: Recipe,
+    budget: Budget,
+    path: Path,
+    *,
+    start: Model | None = None,
+    seed: int = 0,
+    checkpoint: Path | None = None,
+    progress: Progress | None = None,
+) -> Fit:
+    """Train, write the model to `path`, and mark it on the held-back patches."""
+    reference = load_model(start)
+    network, history = train_network(
+        training, recipe, budget, start=start, seed=seed, checkpoint=checkpoint, progress=progress
+    )
+    # A long run has earned a more careful calibration.
+    model = finish_model(
+        network, recipe, held_back, reference, path, int(np.clip(len(history) // 50, 80, 600))
+    )
+    exam = Exam(held_back, reference)
+    before = standard = exam.marks(reference.find_labels)
+    if not start:
+        untrained = Network(network_to_onnx(_first_network(recipe, None, seed)))
+
+        def guess(contrast: Array) -> Array:
+            return find_cells(*untrained(contrast), by_strength).labels
+
+        before = exam.marks(guess)
+    after = exam.marks(model.find_labels)
+    return Fit(model, history, before, after, standard, after.worse_than(before, exam.labelled))
+
+
+def _first_network(recipe: Recipe, start: Model | None, seed: int) -> Segmenter:
+    torch.manual_seed(seed)
+    if start is None:
+        return recipe.build()
+    stored = start.about["recipe"]
+    if stored["network"] != recipe.network:
+        raise RpekitError(
+            f"{start.path}: this is a {stored['network']} network, not a {recipe.network} one. Use --start scratch."
+        )
+    network = replace(recipe, simulated_patches=stored["simulated_patches"]).build()
+    load_weights(network, start.path)
+    return network

@@ -1,0 +1,203 @@
+"""Teaching a segmentation model the user's own images."""
+
+import glob
+import hashlib
+import json
+import math
+import os
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from rpekit import io
+from rpekit.errors import RpekitError
+from rpekit.segment import Model, load_model
+from rpekit.segment.model import FILE_IN_FOLDER
+from rpekit.train.check import Marks
+from rpekit.train.fit import fit_segmenter
+from rpekit.train.loop import Budget, Progress, best_device
+from rpekit.train.patches import Patch, hold_back
+from rpekit.train.recipe import PRESETS, Recipe
+from rpekit.workflows.options import Options, PathLike
+from rpekit.workflows.progress import QUIET_SECONDS, log
+from rpekit.workflows.training_data import collect_patches
+
+FEWEST_PATCHES = 4
+_TEACHERS = {"s4": "s4_patches", "simulation": "simulated_patches", "labels": "labelled_patches"}
+_SECONDS_TO_FINISH = 25  # of --minutes, for calibration, the check and the report
+_PAPER_EPOCHS = 150
+
+
+@dataclass(frozen=True)
+class Trained:
+    """`folder` is what `analyze` takes as its model. The marks are from held-back patches."""
+
+    folder: Path
+    steps: int
+    before: Marks
+    after: Marks
+
+
+def train(
+    inputs: PathLike | Iterable[PathLike],
+    out: PathLike,
+    *,
+    preset: str = "compact",
+    start: PathLike | None = None,
+    labels: PathLike | None = None,
+    teachers: Sequence[str] | None = None,
+    minutes: float | None = None,
+    steps: int | None = None,
+    seed: int = 0,
+    resume: bool = False,
+    channel: str | int | None = None,
+    diameter: float | None = None,
+    borders: str | None = None,
+    axes: str | None = None,
+) -> Trained:
+    """Train on images, folders or a sample sheet, and write the model and its report to the folder `out`.
+
+    `start` is "default", "scratch" or a model. `labels` is a folder of label images or of corrected results.
+    `teachers` picks among "s4", "simulation" and "labels". A model that is worse than its start is refused.
+    """
+    from rpekit.report.training import write_training_report
+
+    began, folder = time.monotonic(), Path(out)
+    recipe = _recipe(preset, teachers)
+    if (
+        (minutes is not None and steps is not None)
+        or seed < 0
+        or any(n is not None and not 0 < n < math.inf for n in (minutes, steps))
+    ):
+        raise RpekitError("Give either --minutes or --steps, above 0, and a --seed of 0 or more.")
+    start = start or ("default" if recipe.network == "compact" else "scratch")
+    first = None if start == "scratch" else load_model(Path(start) if start != "default" else None)
+    checkpoints = list(
+        folder.resolve().parent.glob(f"{glob.escape(folder.resolve().name)}.{'?' * 10}.checkpoint")
+    )
+    if checkpoints and not resume:
+        raise RpekitError(
+            f"{checkpoints[0]}: an earlier run didn't finish. Add --resume, or delete this file."
+        )
+    items = io.collect_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+    options = Options(channel=channel, diameter=diameter, borders=borders, axes=axes)
+    with io.staged_folder(folder) as stage:
+        patches = collect_patches(items, options, Path(labels) if labels else None, load_model(first))
+        training, held_back = _split(patches, recipe, items)
+        if recipe.network == "paper" and not minutes:
+            steps = steps or _PAPER_EPOCHS * math.ceil(len(training) / PRESETS["paper"].s4_patches)
+        checkpoint = _checkpoint(folder, training, first, (recipe, minutes, steps, seed))
+        if checkpoints and checkpoint not in checkpoints:
+            raise RpekitError(
+                f"{checkpoints[0]}: that run had other images or settings. Repeat its command, or delete this file."
+            )
+        seconds = 60 * (minutes or 5)
+        budget = Budget(
+            max(seconds - (time.monotonic() - began) - _SECONDS_TO_FINISH, seconds / 3) / 60, steps
+        )
+        log.info(
+            "%s on %d patches, with %d held back (%s).",
+            "Resuming" if checkpoints else "Training",
+            len(training),
+            len(held_back),
+            best_device().type,
+        )
+        fit = fit_segmenter(
+            training,
+            held_back,
+            recipe,
+            budget,
+            stage / FILE_IN_FOLDER,
+            start=first,
+            seed=seed,
+            checkpoint=checkpoint,
+            progress=_progress(),
+        )
+        settings = {
+            "Model": folder.name,
+            "Images": len(items),
+            "Patches": f"{len(training)}, and {len(held_back)} held back; {sum(p.labels is not None for p in patches)} with labels",
+            "Preset": preset,
+            "Start": str(start),
+            "Teachers": ", ".join(
+                name
+                for name in _TEACHERS
+                if getattr(recipe, _TEACHERS[name]) and (name != "labels" or "labels" in fit.history[-1])
+            ),
+            "Steps": len(fit.history),
+            "Seed": seed,
+            "Device": best_device().type,
+        }
+        if fit.refusal:
+            report = checkpoint.with_suffix(".refused.html")
+            write_training_report(report, fit, load_model(first), training, held_back, settings)
+            checkpoint.unlink(missing_ok=True)
+            raise RpekitError(
+                f"{folder}: not written, as the new model is worse than its start: {fit.refusal}. Keep the model you have, or train on more images. See {report}"
+            )
+        write_training_report(stage / "report.html", fit, load_model(first), training, held_back, settings)
+        marks = {"before": asdict(fit.before), "after": asdict(fit.after)}
+        (stage / "training.json").write_text(
+            json.dumps({"settings": settings, "f1": marks}, indent=1), "utf-8"
+        )
+    checkpoint.unlink(missing_ok=True)
+    if not first and (shortfall := fit.after.worse_than(fit.reference, labelled=False)):
+        log.info("The shipped model is still ahead of this one: %s.", shortfall)
+    return Trained(folder, len(fit.history), fit.before, fit.after)
+
+
+def _recipe(preset: str, teachers: Sequence[str] | None) -> Recipe:
+    if preset not in PRESETS:
+        raise RpekitError(f"There is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
+    if teachers is None:
+        return PRESETS[preset]
+    offered = [name for name, field in _TEACHERS.items() if getattr(PRESETS[preset], field)]
+    if not teachers or not set(teachers) <= set(offered):
+        raise RpekitError(
+            f"The teachers of the preset {preset} are {', '.join(offered)}; not {', '.join(teachers)!r}."
+        )
+    changes: dict[str, Any] = {field: 0 for name, field in _TEACHERS.items() if name not in teachers}
+    # Without the simulator, a network's own cells are too poor at first to learn from.
+    return replace(
+        PRESETS[preset], **changes, self_labels=PRESETS[preset].self_labels and "simulation" in teachers
+    )
+
+
+def _split(
+    patches: Sequence[Patch], recipe: Recipe, items: Sequence[io.Input]
+) -> tuple[list[Patch], list[Patch]]:
+    where = (
+        items[0].sheet.path if items[0].sheet else items[0].path if len(items) == 1 else items[0].path.parent
+    )
+    if not recipe.s4_patches and not recipe.simulated_patches:
+        patches = [patch for patch in patches if patch.labels is not None]
+    if len(patches) < FEWEST_PATCHES:
+        raise RpekitError(
+            f"{where}: found {len(patches)} clear or labelled patches, and training needs {FEWEST_PATCHES}, each about "
+            "6 by 6 cells with visible borders. Add images or --labels, or give --channel, --diameter and --borders."
+        )
+    return hold_back(patches)
+
+
+def _checkpoint(folder: Path, patches: Sequence[Patch], start: Model | None, settings: object) -> Path:
+    """Beside the model's folder. Its name holds a hash of the run, so that only that run resumes from it."""
+    digest = hashlib.sha256(repr((settings, start and start.sha256)).encode())
+    for patch in patches:
+        digest.update(patch.image.tobytes() + (b"" if patch.labels is None else patch.labels.tobytes()))
+    return folder.resolve().with_name(f"{folder.resolve().name}.{digest.hexdigest()[:10]}.checkpoint")
+
+
+def _progress() -> Progress:
+    last = time.monotonic() - QUIET_SECONDS
+
+    def tell(fraction: float, losses: Mapping[str, float]) -> None:
+        nonlocal last
+        if fraction >= 1:
+            log.info("  100%; calibrating and checking")
+        elif time.monotonic() - last > QUIET_SECONDS:
+            last = time.monotonic()
+            log.info("  %3.0f%%; loss %.3f", 100 * fraction, losses["loss"])
+
+    return tell
