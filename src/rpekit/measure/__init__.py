@@ -6,7 +6,7 @@ from rpekit.measure.neighbours import outline
 from rpekit.measure.nuclei import count_nuclei
 from rpekit.measure.summary import summarise
 from rpekit.measure.table import Measurement, column, measure, measure_sheet
-from rpekit.measure.tidy import is_binary, tidy_labels
+from rpekit.measure.tidy import grow_into, is_binary, tidy_labels
 from rpekit.measure.verdicts import VERDICT_COLUMNS, judge
 
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "column",
     "count_nuclei",
     "full_range",
+    "grow_into",
     "is_binary",
     "judge",
     "measure",

@@ -114,18 +114,26 @@ def _close_gaps(labels: Plane, line_width: int, window: Window) -> Array:
     """Grow the cells into gaps too narrow to be holes. A line is widest where it meets others."""
     radius = math.ceil(0.6 * line_width) + 1
     steps = 2 * radius + 2
-    outer = window.grown(2 * radius + 2 + steps, labels.shape)
-    ids = np.pad(labels[outer.slices], 1)
+    outer = window.grown(4 * radius + steps, labels.shape)
+    ids = np.ascontiguousarray(labels[outer.slices])
     empty = (ids == 0).view(np.uint8)
     disc = (np.hypot(*np.ogrid[-radius : radius + 1, -radius : radius + 1]) <= radius + 0.5).view(np.uint8)
     # Among cells that touch, even the sharp corners of a hole are left alone.
-    hole = cv2.dilate(cv2.erode(empty[1:-1, 1:-1], disc), disc, iterations=1 if line_width else 3)
-    gap = np.flatnonzero(np.pad(empty[1:-1, 1:-1] > hole, 1))
-    flat, stride = ids.reshape(-1), ids.shape[1]
+    hole = cv2.dilate(cv2.erode(empty, disc), disc, iterations=1 if line_width else 3)
+    return grow_into(ids, empty > hole, steps)[window.within(outer).slices]
+
+
+def grow_into(labels: Array, gap: Array, steps: int) -> Array:
+    """Let cells grow into the empty pixels of `gap` across pixel edges, so that each stays one piece."""
+    grown = np.pad(labels, 1)
+    flat, stride = grown.reshape(-1), grown.shape[1]
+    empty = np.flatnonzero(np.pad(gap, 1))
     for _ in range(steps):
-        found = np.zeros(len(gap), np.uint32)
+        found = np.zeros(len(empty), labels.dtype)
         for offset in (-stride, -1, 1, stride):
-            found = np.where(found > 0, found, flat[gap + offset])
-        flat[gap] = found
-        gap = gap[found == 0]
-    return ids[1:-1, 1:-1][window.within(outer).slices]
+            found = np.where(found > 0, found, flat[empty + offset])
+        if not found.any():
+            break
+        flat[empty] = found
+        empty = empty[found == 0]
+    return grown[1:-1, 1:-1]
