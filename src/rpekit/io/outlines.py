@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from rpekit.io.regions import Ring, Shapes, contains
+from rpekit.io.regions import Ring, Shapes
 from rpekit.tiles import Array, Plane, Window, grid
 
 _WINDOW_SIDE = 2048
@@ -38,23 +38,18 @@ def _boxes(ids: Array, window: Window) -> pd.DataFrame:
 
 
 def _polygons(mask: Array, box: Window) -> Shapes:
+    """A polygon for each piece; pieces that meet only at a corner are apart."""
+    count, pieces = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    return [_rings(pieces == piece, box) for piece in range(1, count)]
+
+
+def _rings(mask: Array, box: Window) -> list[Ring]:
+    """The outline of one piece, which reaches furthest left, then its holes."""
     # OpenCV follows the middles of edge pixels. At twice the size, each of those names one corner.
     doubled = mask.view(np.uint8).repeat(2, axis=0).repeat(2, axis=1)
     contours, _ = cv2.findContours(doubled, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
-    rings = [
-        ring
-        for points in contours
-        for ring in _loops(((points[:, 0] + 1) // 2 + (box.left, box.top)).tolist())
-    ]
-    if len(rings) == 1:
-        return [rings]
-    rings.sort(key=lambda ring: abs(_signed_area(ring)))
-    polygons = [[ring] for ring in rings if _signed_area(ring) > 0]
-    for hole in (ring for ring in rings if _signed_area(ring) < 0):
-        x, y = min(hole)  # the corner of a pixel in the hole
-        around = (p for p in polygons if _signed_area(p[0]) > -_signed_area(hole) and contains([p[:1]], x, y))
-        next(around).append(hole)
-    return polygons
+    corners = ((points[:, 0] + 1) // 2 + (box.left, box.top) for points in contours)
+    return sorted((ring for points in corners for ring in _loops(points.tolist())), key=min)
 
 
 def _loops(points: Ring) -> Iterator[Ring]:
@@ -68,7 +63,3 @@ def _loops(points: Ring) -> Iterator[Ring]:
             if loop:
                 yield [[x, y], *reversed(loop), [x, y]]
         path[x, y] = None
-
-
-def _signed_area(ring: Ring) -> float:
-    return cv2.contourArea(np.subtract(ring, ring[0]).astype(np.float32), oriented=True)

@@ -74,10 +74,10 @@ def parse_numbers(texts: list[str], whole_sheet: Iterable[str], separator: str) 
         if not marks and not any(other in texts[index] for index in doubtful):
             marks = {usual}
         if len(marks) != 1:
-            text, values = texts[doubtful[0]], readings[doubtful[0]].values()
+            text, (low, high) = texts[doubtful[0]], sorted(readings[doubtful[0]].values(), key=abs)
             raise SpellingError(
                 doubtful[0],
-                f"{text!r} could be {min(values):g} or {max(values):g}. Write {text}0 or {max(values):g}.",
+                f"{text!r} could be {low:g} or {high:g}. Write {text}0 or {high:g}.",
             )
     (mark,) = marks
     return [values.get(mark, next(iter(values.values()))) for values in readings]

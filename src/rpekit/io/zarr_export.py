@@ -42,7 +42,7 @@ def write_ome_zarr(result: Result, path: Path) -> None:
 
 
 def _write_pyramid(
-    group: zarr.Group, planes: Sequence[Plane], pixel_size: float | None, *, is_labels: bool
+    group: Any, planes: Sequence[Plane], pixel_size: float | None, *, is_labels: bool
 ) -> Sequence[Plane]:
     """Write each level from the one before, as CYX, and give the planes of the last."""
     datasets = []

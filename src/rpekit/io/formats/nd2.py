@@ -20,7 +20,7 @@ def open_scene(path: Path, scene: int) -> Source:
         channels = file.metadata.channels or []
     loops = {axis: n for axis, n in sizes.items() if axis not in _FRAME_AXES}
     frame_shape = tuple(sizes.get(axis, 1) for axis in _FRAME_AXES)
-    check_size(path, *frame_shape[1:3], math.prod(loops.values()))
+    check_size(path, frame_shape[1], frame_shape[2], math.prod(loops.values()))
     if math.prod(loops.values()) > attributes.sequenceCount:
         raise ValueError("some of its planes are missing")
     n_scenes = sizes.pop("P", 1)

@@ -50,7 +50,7 @@ def palette_indices(path: Path) -> Array | None:
 
 def _header_chunks(path: Path) -> dict[bytes, bytes]:
     """The chunks that describe the picture. Walking to the last chunk shows that the file is whole."""
-    chunks = {}
+    chunks: dict[bytes, bytes] = {}
     with path.open("rb") as file:
         position = file.seek(8)
         while len(head := file.read(8)) == 8:
