@@ -1,5 +1,7 @@
 """The `rpekit` command. Each command imports its workflow when it runs, which keeps `--help` quick."""
 
+import atexit
+import gc
 import logging
 import signal
 import sys
@@ -8,11 +10,13 @@ from typing import Any, NoReturn
 import typer
 
 from rpekit.cli.analyze import analyze
-from rpekit.cli.demo import demo
 from rpekit.cli.compare import compare
+from rpekit.cli.demo import demo
 from rpekit.cli.evaluate import evaluate
 from rpekit.cli.export import export
 from rpekit.cli.info import info
+from rpekit.cli.train import train
+from rpekit.cli.view import view
 from rpekit.errors import RpekitError
 
 app = typer.Typer(
@@ -24,7 +28,9 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(analyze)
+app.command()(view)
 app.command()(evaluate)
+app.command()(train)
 app.command()(compare)
 app.command()(info)
 app.command()(export)
@@ -33,6 +39,9 @@ app.command()(export)
 def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     _show_progress()
+    # Searching the libraries' objects for cycles, as they load and at exit, would slow every short run.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, _stop)
     try:
@@ -54,5 +63,5 @@ def _show_progress() -> None:
 def _stop(number: int, frame: Any) -> NoReturn:
     """End on Ctrl-C, or on a job scheduler's request, by an exception: that clears away unfinished files."""
     signal.signal(number, signal.SIG_DFL)
-    print("rpekit: interrupted. Whatever was finished is intact, and a rerun carries on.", file=sys.stderr)
+    print("rpekit: interrupted. Whatever was finished is intact.", file=sys.stderr)
     sys.exit(128 + number)

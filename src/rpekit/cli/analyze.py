@@ -6,49 +6,47 @@ from typing import Annotated, Any
 import typer
 
 
-def _option(metavar: str, text: str, *names: str) -> Any:
+def option(metavar: str, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text)
 
 
 def analyze(
     inputs: Annotated[list[Path], typer.Argument(help="Images, folders of them, or a sample sheet.")],
-    out: Annotated[Path, _option("OUT", "The folder in which each image gets its result.", "--out", "-o")],
+    out: Annotated[Path, option("OUT", "The folder in which each image gets its result.", "--out", "-o")],
     pixel_size_um: Annotated[
         float | None,
-        _option("UM", "In µm. Default: the file's; without one, sizes are in pixels.", "--pixel-size"),
+        option("UM", "In µm. Default: the file's; without one, sizes are in pixels.", "--pixel-size"),
     ] = None,
     channel: Annotated[
-        str | None, _option("C", "The borders' channel, by name or from 0. Default: found.")
+        str | None, option("C", "The borders' channel, by name or from 0. Default: found.")
     ] = None,
-    nuclei: Annotated[str | None, _option("C", "Count the nuclei of each cell in this channel.")] = None,
-    diameter: Annotated[float | None, _option("PX", "A typical cell's width. Default: found.")] = None,
-    borders: Annotated[str | None, _option("bright|dark", "How the borders look. Default: found.")] = None,
-    model: Annotated[Path | None, _option("M", "A model from `rpekit train`.")] = None,
+    nuclei: Annotated[str | None, option("C", "Count the nuclei of each cell in this channel.")] = None,
+    diameter: Annotated[float | None, option("PX", "A typical cell's width. Default: found.")] = None,
+    borders: Annotated[str | None, option("bright|dark", "How the borders look. Default: found.")] = None,
+    model: Annotated[Path | None, option("M", "A model from `rpekit train`.")] = None,
     labels: Annotated[
-        Path | None, _option("FILE", "Measure this mask, such as one from Cellpose or Fiji.")
+        Path | None, option("FILE", "Measure this mask, such as one from Cellpose or Fiji.")
     ] = None,
-    axes: Annotated[str | None, _option("ZCYX", "The order of the axes, if the file doesn't say.")] = None,
+    axes: Annotated[str | None, option("ZCYX", "The order of the axes, if the file doesn't say.")] = None,
     projection: Annotated[
-        str, _option("sharpest|max|N", "For a Z stack. N is one plane, from 0.")
+        str, option("sharpest|max|N", "For a Z stack. N is one plane, from 0.")
     ] = "sharpest",
     intensity_range: Annotated[
-        str | None, _option("LOW,HIGH", "The range for texture and entropy. Default: the camera's.")
+        str | None, option("LOW,HIGH", "The range for texture and entropy. Default: the camera's.")
     ] = None,
     centre: Annotated[
         str | None,
-        _option("X,Y", "The rings' centre in pixels. Default: the optic nerve head.", "--centre", "--center"),
+        option("X,Y", "The rings' centre in pixels. Default: the optic nerve head.", "--centre", "--center"),
     ] = None,
-    zones: Annotated[str | None, _option("thirds|UM,UM", "The edges of the rings. Default: thirds.")] = None,
+    zones: Annotated[str | None, option("thirds|UM,UM", "The edges of the rings. Default: thirds.")] = None,
     dorsal: Annotated[
-        str | None, _option("WAY", "For quadrants: up, down, left, right, or degrees clockwise from up.")
+        str | None, option("WAY", "For quadrants: up, down, left, right, or degrees clockwise from up.")
     ] = None,
-    eye: Annotated[
-        str | None, _option("left|right", "With --dorsal, this tells nasal from temporal.")
-    ] = None,
-    regions: Annotated[Path | None, _option("FILE", "ImageJ ROIs or GeoJSON: each region is a zone.")] = None,
-    include: Annotated[Path | None, _option("FILE", "Count only the cells in these regions.")] = None,
-    exclude: Annotated[Path | None, _option("FILE", "Leave out the cells in these regions.")] = None,
-    scheduler: Annotated[str | None, _option("ADDRESS", "Run on the Dask cluster of this scheduler.")] = None,
+    eye: Annotated[str | None, option("left|right", "With --dorsal, this tells nasal from temporal.")] = None,
+    regions: Annotated[Path | None, option("FILE", "ImageJ ROIs or GeoJSON: each region is a zone.")] = None,
+    include: Annotated[Path | None, option("FILE", "Count only the cells in these regions.")] = None,
+    exclude: Annotated[Path | None, option("FILE", "Leave out the cells in these regions.")] = None,
+    scheduler: Annotated[str | None, option("ADDRESS", "Run on the Dask cluster of this scheduler.")] = None,
 ) -> None:
     """Outline and measure every cell, and write a report.
 

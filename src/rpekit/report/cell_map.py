@@ -39,11 +39,14 @@ class Picture:
     step: int
 
 
-def map_data(picture: Picture, cells: pd.DataFrame, views: Sequence[View]) -> dict[str, Any]:
-    """Tiles of the image, their labels as runs, and the values of the cells in them."""
+def map_data(picture: Picture, cells: pd.DataFrame, views: Sequence[View], sights: Array) -> dict[str, Any]:
+    """Tiles of the image, their labels as runs, and the values of the cells in them.
+
+    `sights` has a row of x and y for each place that must be among the tiles, if those are only a sample.
+    """
     height, width = picture.labels.shape
     diameter = _typical_diameter(cells, max(height, width))
-    step, windows, sampled = _choose_tiles(picture.labels.shape, cells, diameter)
+    step, windows, sampled = _choose_tiles(picture.labels.shape, cells, diameter, sights)
     planes = [plane for plane in (picture.borders, picture.nuclei) if plane is not None]
     overviews = [picture.border_overview, *(Shrunk(p, picture.step, False)[:, :] for p in planes[1:])]
     ranges = [_border_range(cells, overviews[0]), *map(_display_range, overviews[1:])]
@@ -81,6 +84,7 @@ def map_data(picture: Picture, cells: pd.DataFrame, views: Sequence[View]) -> di
         "width": width,
         "height": height,
         "diameter": diameter,
+        "backdrop": _backdrop(_composite(overviews[:1], ranges[:1])),
         "overview": tiles[0],
         "tiles": tiles[1:],
         "sampled": sampled,
@@ -110,34 +114,36 @@ def _typical_diameter(cells: pd.DataFrame, image_side: int) -> float:
 
 
 def _choose_tiles(
-    shape: tuple[int, ...], cells: pd.DataFrame, diameter: float
+    shape: tuple[int, ...], cells: pd.DataFrame, diameter: float, sights: Array
 ) -> tuple[int, list[Window], bool]:
     """How far to shrink the close-up tiles, which of them to keep, and whether those are only a sample."""
+    centroids = cells[["centroid_x_px", "centroid_y_px"]].to_numpy()
     for step in range(1, max(int(diameter / SMALLEST_SHOWN_DIAMETER), 1) + 1):
         windows = grid(shape, TILE_SIDE * step)
         if len(windows) <= MAX_TILES:
             return step, windows, False
-        counts = np.bincount(_tile_of(cells, shape, TILE_SIDE * step), minlength=len(windows))
+        counts = np.bincount(_tile_of(centroids, shape, TILE_SIDE * step), minlength=len(windows))
         if np.count_nonzero(counts) <= MAX_TILES:
             return step, [windows[i] for i in np.flatnonzero(counts)], False
-    full = np.flatnonzero(counts >= np.median(counts[counts > 0]) / 2)
-    return step, _spread_out([windows[i] for i in full], SAMPLE_TILES), True
+    full = counts >= np.median(counts[counts > 0]) / 2
+    first = np.unique([counts.argmax(), *_tile_of(sights, shape, TILE_SIDE * step)]).tolist()
+    return step, [windows[i] for i in _spread_out(windows, first, full)], True
 
 
-def _tile_of(cells: pd.DataFrame, shape: tuple[int, ...], side: int) -> Array:
-    row, across = (cells[f"centroid_{axis}_px"].to_numpy().astype(int) // side for axis in "yx")
-    return row * math.ceil(shape[1] / side) + across
+def _tile_of(points: Array, shape: tuple[int, ...], side: int) -> Array:
+    across, down = (points.astype(int) // side).T
+    return down * math.ceil(shape[1] / side) + across
 
 
-def _spread_out(windows: list[Window], count: int) -> list[Window]:
-    """Start in the middle, then keep taking the window that is farthest from all those taken."""
-    corners = np.array([(window.top, window.left) for window in windows], float)
-    chosen = [int(np.hypot(*(corners - corners.mean(axis=0)).T).argmin())]
-    gap = np.full(len(windows), np.inf)
-    while len(chosen) < min(count, len(windows)):
-        gap = np.minimum(gap, np.hypot(*(corners - corners[chosen[-1]]).T))
-        chosen.append(int(gap.argmax()))
-    return [windows[i] for i in chosen]
+def _spread_out(windows: list[Window], chosen: list[int], eligible: Array) -> list[int]:
+    """Add to the chosen windows, each time the eligible one that is farthest from them all."""
+    corners = np.array([complex(window.left, window.top) for window in windows])
+    while len(chosen) < SAMPLE_TILES:
+        gaps = eligible * np.abs(corners[:, None] - corners[chosen]).min(axis=1)
+        if not gaps.any():
+            break
+        chosen = [*chosen, int(gaps.argmax())]
+    return chosen
 
 
 def _close_up(cells: pd.DataFrame, windows: list[Window], shape: tuple[int, ...]) -> tuple[float, float]:
@@ -149,6 +155,12 @@ def _close_up(cells: pd.DataFrame, windows: list[Window], shape: tuple[int, ...]
         windows, key=lambda w: np.count_nonzero((x >= w.left) & (x < w.right) & (y >= w.top) & (y < w.bottom))
     )
     return (best.left + best.right) / 2, (best.top + best.bottom) / 2
+
+
+def _backdrop(grey: Array) -> str:
+    """White around an image on a white slide, so that it doesn't sit in a box."""
+    frame = np.concatenate([grey[0], grey[-1], grey[:, 0], grey[:, -1]])
+    return "white" if np.median(frame) > 250 else "black"
 
 
 def _border_range(cells: pd.DataFrame, overview: Array) -> tuple[float, float]:
@@ -165,13 +177,16 @@ def _display_range(overview: Array) -> tuple[float, float]:
 
 
 def _composite(planes: Sequence[Array], ranges: Sequence[tuple[float, float]]) -> Array:
-    """Grey for borders alone; with nuclei, green and magenta."""
+    """Borders in grey, and any nuclei in magenta."""
     levels = []
     for pixels, (low, high) in zip(planes, ranges, strict=True):
         pixels = pixels if pixels.dtype in (np.uint8, np.uint16) else np.nan_to_num(pixels.astype(np.float32))
         gain = 255 / (high - low)
         levels.append(cv2.addWeighted(pixels, gain, pixels, 0, -low * gain, dtype=cv2.CV_8U))
-    return levels[0] if len(levels) == 1 else cv2.merge([levels[1], levels[0], levels[1]])
+    if len(levels) == 1:
+        return levels[0]
+    both = cv2.addWeighted(levels[0], 1, levels[1], 0.7, 0)
+    return cv2.merge([both, levels[0], both])
 
 
 def _packed(values: Array, dtype: str) -> str:

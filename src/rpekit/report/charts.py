@@ -19,6 +19,7 @@ class Axis:
     low: float
     high: float
     length: float
+    least_step: float = 0
 
     def at(self, value: float) -> float:
         return round(float((value - self.low) / (self.high - self.low) * self.length), 1)
@@ -26,7 +27,7 @@ class Axis:
     @property
     def ticks(self) -> list[tuple[float, str]]:
         """Positions and text of three to seven round values."""
-        rough = (self.high - self.low) / 6
+        rough = max((self.high - self.low) / 6, self.least_step)
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(factor * power for factor in (1, 2, 5, 10) if factor * power >= rough)
         values = (i * step for i in range(math.ceil(self.low / step), math.floor(self.high / step) + 1))
@@ -48,20 +49,26 @@ class Chart:
 def histogram(
     title: str, label: str, values: Array, weights: Array, edges: Array | None = None
 ) -> Chart | None:
-    """The weighted share of cells per bin, or None without any. The outer bins take in all beyond them."""
+    """The weighted share of cells per bin, or None without any. The outer bins take in all beyond them.
+
+    Give `edges` for counts, with a bin around each whole number.
+    """
     counted = np.isfinite(values) & (weights > 0)
     if not counted.any():
         return None
     values, weights = values[counted], weights[counted]
-    marked = edges is None
+    continuous = edges is None
     if edges is None:
         low, high = _widened(*np.percentile(values, [0.2, 99.8]))
         edges = np.linspace(low, high, min(max(round(math.sqrt(len(values))), 8), 40) + 1)
     shares = np.histogram(values.clip(edges[0], edges[-1]), edges, weights=100 * weights / weights.sum())[0]
-    x, y = Axis(label, edges[0], edges[-1], WIDTH), Axis("% of cells", 0, 1.12 * shares.max(), HEIGHT)
+    x, y = (
+        Axis(label, edges[0], edges[-1], WIDTH, least_step=0 if continuous else 1),
+        Axis("% of cells", 0, 1.12 * shares.max(), HEIGHT),
+    )
     bars = [(x.at(a), x.at(b), y.at(share)) for a, b, share in zip(edges, edges[1:], shares, strict=False)]
     mean = float(np.clip(np.average(values, weights=weights), edges[0], edges[-1]))
-    return Chart(title, x, y, bars=bars, marks=[(x.at(mean), "mean")] if marked else [])
+    return Chart(title, x, y, bars=bars, marks=[(x.at(mean), "mean")] if continuous else [])
 
 
 def profile(

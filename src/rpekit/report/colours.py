@@ -14,17 +14,21 @@ Colour = Sequence[int]
 
 # Why a cell counts or doesn't: a name, a meaning and a colour that colour-blind readers can tell apart.
 REASONS: dict[str, tuple[str, str, Colour]] = {
-    "": ("Usable", "Whole and clearly outlined; only these are counted", (0, 158, 115)),
-    "unclear": ("Unclear", "The image doesn't support the outline, as at a fold or blur", (230, 97, 0)),
+    "": ("Usable", "Whole and clearly outlined; only these count", (0, 158, 115)),
+    "unclear": ("Unclear", "The image doesn't support the outline, as in a fold", (230, 97, 0)),
     "tissue_edge": ("Tissue edge", "At a cut, tear or hole, so perhaps not whole", (240, 228, 66)),
     "image_edge": ("Image edge", "Cut by the edge of the image", (86, 180, 233)),
-    "region": ("By region", "In a region that you excluded, or outside those you included", (204, 121, 167)),
+    "region": ("By region", "Inside a region to exclude, or outside those to include", (204, 121, 167)),
     "user": ("By hand", "Excluded in the viewer", (136, 34, 85)),
 }
-_PATCHES = {"Enlarged": (255, 70, 150), "Irregular": (0, 200, 255), "Beside damage": (200, 190, 140)}
+_PATCHES = {"Enlarged": (255, 176, 0), "Irregular": (0, 200, 255), "Beside damage": (160, 140, 220)}
 _NEIGHBOURS = {
-    "≤ 4": (44, 98, 176), "5": (133, 185, 224), "6": (245, 243, 232), "7": (246, 165, 106), "≥ 8": (200, 54, 45),
-}  # fmt: skip
+    "≤ 4": (44, 98, 176),
+    "5": (133, 185, 224),
+    "6": (245, 243, 232),
+    "7": (246, 165, 106),
+    "≥ 8": (200, 54, 45),
+}
 _NUCLEI = {"0": (60, 66, 110), "1": (133, 185, 224), "2": (246, 165, 106), "≥ 3": (200, 54, 45)}
 
 
@@ -65,7 +69,7 @@ def views_of(cells: pd.DataFrame, patches: pd.DataFrame) -> list[View]:
     sides = cells["n_neighbors"].where(cells["neighbors_reliable"])
     confidence = cells["confidence"].to_numpy(np.float32)
     views = [
-        classes("status", "Exclusions", reasons.get_indexer(cells["excluded_because"]), status, 0, False),
+        classes("status", "Quality", reasons.get_indexer(cells["excluded_because"]), status, 0, False),
         scale("area", "Area", "µm²" if "area_um2" in cells else "px²"),
         classes("neighbours", "Neighbours", sides, _NEIGHBOURS, 4, True),
         scale("aspect_ratio", "Elongation"),
@@ -82,4 +86,5 @@ def views_of(cells: pd.DataFrame, patches: pd.DataFrame) -> list[View]:
 
 
 def _ramp(colour_map: int) -> list[Colour]:
-    return cv2.applyColorMap(np.linspace(0, 255, 64).astype(np.uint8), colour_map)[:, 0, ::-1].tolist()
+    levels = np.linspace(0, 255, 64).astype(np.uint8)[None]
+    return cv2.applyColorMap(levels, colour_map)[0, :, ::-1].tolist()

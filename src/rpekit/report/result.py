@@ -50,7 +50,6 @@ def write_report(path: Path, summary: dict[str, Any], survey: Survey, picture: P
     """Write one HTML file that opens offline. `summary` is the content of summary.json."""
     cells, landmarks, pixel_size = survey.cells, survey.landmarks, summary["pixel_size_um"]
     views = {view.key: view for view in views_of(cells, survey.patches)}
-    height, width = picture.labels.shape
     guides = {
         "pixelSize": pixel_size,
         "centre": landmarks and (landmarks.x + 0.5, landmarks.y + 0.5),
@@ -58,13 +57,13 @@ def write_report(path: Path, summary: dict[str, Any], survey: Survey, picture: P
     }
     patches = survey.patches.rename(columns={"area_um2": "area", "area_px": "area"})
     patches = patches.sort_values(["beside_damage", "area"], ascending=[True, False])
+    sights = patches.head(PATCHES_LISTED)[["x", "y"]].to_numpy()
     render(
         "result.html",
         path,
         summary=summary,
         headlines=_headlines(summary),
-        map=map_data(picture, cells, [*views.values()]) | guides,
-        map_shape=min(max(width / height, 0.9), 2.5),
+        map=map_data(picture, cells, [*views.values()], sights) | guides | {"patches": sights.tolist()},
         heat_maps=[view for view in views.values() if view.usable_only],
         status=views["status"],
         distributions=_distributions(cells, views["area"].unit),
@@ -88,7 +87,7 @@ def describe_settings(summary: dict[str, Any]) -> dict[str, str]:
     def stated(name: str, text: str, origin: str = "found") -> str:
         return f"{text} ({origin if name in summary['inferred'] else 'given'})"
 
-    described = {"Pixel size": "unknown, so sizes are in pixels"}
+    described = {"Pixel size": "unknown, so sizes are in pixels (give --pixel-size for µm)"}
     if size := summary["pixel_size_um"]:
         described["Pixel size"] = stated("pixel_size_um", f"{size:.4g} µm", "from the file")
     if len(channels) > 1:

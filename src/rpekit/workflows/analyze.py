@@ -28,7 +28,7 @@ _SKIPPED = {
     "unchanged": "unchanged, so skipped",
     "corrected": "kept as it is, since it has corrections; to start afresh, choose another output folder",
 }
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 # A job, and a call that gives its summary or raises its error.
 _Running = Iterator[tuple[Job, Callable[[], dict[str, Any]]]]
@@ -126,11 +126,13 @@ def _collect(running: _Running, jobs: list[Job], batch: Batch, alone: bool) -> N
     for count, (job, finish) in enumerate(running, 1):
         try:
             summary = finish()
-        except (RpekitError, MemoryError) as error:
-            # A full disk would fail every other image too, each after its work was done.
-            if alone or getattr(error.__cause__, "errno", None) in _NO_ROOM:
+        except Exception as error:  # whatever one image does, a night's batch must go on
+            if alone or _stops_every_job(error, job.folder.parent):
                 raise
-            batch.failures.append(Failure(job.path, str(error) or f"{job.path}: out of memory."))
+            cause = str(error) if isinstance(error, RpekitError) else repr(error)
+            batch.failures.append(
+                Failure(job.path, cause if job.path.name in cause else f"{job.path}: {cause}")
+            )
             lines = ["failed"]
         else:
             batch.results.append(io.Result(job.folder, summary))
@@ -140,6 +142,12 @@ def _collect(running: _Running, jobs: list[Job], batch: Batch, alone: bool) -> N
         log.info("%s%s: %s%s", "" if alone else f"[{count}/{len(jobs)}] ", job.folder.name, lines[0], left)
         for line in lines[1:]:
             log.info("  %s", line)
+
+
+def _stops_every_job(error: Exception, out: Path) -> bool:
+    """Whether the disk is full or the folder is read-only."""
+    cause = error.__cause__
+    return isinstance(cause, OSError) and (cause.errno in _NO_ROOM or not os.access(out, os.W_OK))
 
 
 def _describe(summary: dict[str, Any], in_full: bool) -> list[str]:

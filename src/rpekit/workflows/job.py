@@ -4,17 +4,21 @@ import hashlib
 import json
 import os
 import platform
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from importlib.metadata import version
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numba
+import numpy as np
+import onnxruntime
 import pandas as pd
 
 from rpekit import __version__, io
 from rpekit.errors import RpekitError
-from rpekit.measure import full_range, tidy_labels
+from rpekit.measure import full_range, measure, tidy_labels
 from rpekit.report.result import REPORT_FILE
 from rpekit.segment import load_model, probe, segment
 from rpekit.tiles import Mapper, Plane
@@ -23,7 +27,7 @@ from rpekit.workflows.result import write_result
 from rpekit.workflows.source import Source
 
 IN_MEMORY_PIXELS = 64_000_000  # the labels of a larger image are kept on disk
-_LIBRARIES = {name: version(name) for name in ("numpy", "numba", "onnxruntime", "pandas")}
+_LIBRARIES = {library.__name__: library.__version__ for library in (np, numba, onnxruntime, pd)}
 
 
 @dataclass(frozen=True)
@@ -115,11 +119,17 @@ def _outline(
     options.zoning.check(pixel_size_um)
     nuclei = None if options.nuclei is None else image.channel_index(options.nuclei)
     if options.channel is None:
-        channels = [i for i in range(len(image.channels)) if i != nuclei] or [0]
+        channels = [i for i in range(len(image.channels)) if i != nuclei]
+        if not channels:
+            raise RpekitError(f"{image.path}: its only channel must hold the borders. Leave out --nuclei.")
     else:
         channels = [image.channel_index(options.channel)]
     planes = [image.plane(channel, options.projection) for channel in channels]
-    mask = _read_mask(Path(options.labels), image, planes[0]) if options.labels else None
+    with ThreadPoolExecutor(1) as beside:  # a JPEG or PNG is decoded whole, while Numba starts up
+        decoding = beside.submit(lambda: planes[0][:1, :1])
+        _load_kernels()
+        decoding.result()
+    mask = read_mask(Path(options.labels), image, planes[0]) if options.labels else None
     hints: dict[str, Any] = {"diameter": options.diameter, "borders": options.borders, "model": options.model}
     found = probe(planes, **hints) if mask is None or len(planes) > 1 else None
     if found and mask is None:
@@ -142,7 +152,12 @@ def _outline(
     return source, segmentation.labels, segmentation.cells
 
 
-def _read_mask(path: Path, image: io.Image, plane: Plane) -> Plane:
+@cache
+def _load_kernels() -> None:
+    measure(np.ones((1, 1), np.uint32))
+
+
+def read_mask(path: Path, image: io.Image, plane: Plane) -> Plane:
     mask = io.read_labels(path)
     if mask.shape == plane.shape:
         return mask

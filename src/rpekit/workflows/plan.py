@@ -15,6 +15,7 @@ from rpekit.io.staging import is_ours
 from rpekit.report.index import INDEX_FILES
 from rpekit.workflows.job import Job, read_summary
 from rpekit.workflows.options import Options
+from rpekit.workflows.source import places_of
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def _jobs_of(item: io.Input, options: Options, out: Path) -> Iterator[Job]:
 def _with_own_folders(jobs: list[Job], out: Path, hash_of: Callable[[Path], str]) -> list[Job]:
     """An input keeps the folder that it has, and never takes one that another input has or wants."""
     earlier = {name: summary["input"] for name, summary in results_in(out).items()}
-    names = _earlier_names(jobs, earlier, hash_of)
+    names = _earlier_names(jobs, out, earlier, hash_of)
     taken = {_folded(name) for name in (*earlier, *INDEX_FILES, *_other_outputs(out))}
     choices = {i: _names_for(job, jobs) for i, job in enumerate(jobs) if i not in names}
     while choices:
@@ -96,10 +97,14 @@ def _with_own_folders(jobs: list[Job], out: Path, hash_of: Callable[[Path], str]
 
 
 def _earlier_names(
-    jobs: list[Job], earlier: dict[str, Any], hash_of: Callable[[Path], str]
+    jobs: list[Job], out: Path, earlier: dict[str, Any], hash_of: Callable[[Path], str]
 ) -> dict[int, str]:
     """The result that each job has already: that of its path, or of the same file at a path that is gone."""
-    by_path = {(Path(image["path"]), image["scene"], image["time"]): name for name, image in earlier.items()}
+    by_path = {
+        (path, image["scene"], image["time"]): name
+        for name, image in earlier.items()
+        for path in places_of(image, out / name)
+    }
     moved = {
         (Path(image["path"]).name, image["scene"], image["time"], image["sha256"]): name
         for name, image in earlier.items()

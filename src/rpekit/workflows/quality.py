@@ -1,8 +1,9 @@
 """Reasons to look at a result before trusting it."""
 
+import pandas as pd
+
 from rpekit.flatmount import Survey
-from rpekit.measure import column
-from rpekit.workflows.source import Source
+from rpekit.measure import column, range_note
 
 FEW_CELLS = 50
 MUCH_UNCLEAR = 0.25
@@ -11,7 +12,7 @@ COARSE_WIDTH_PX = 10
 MUCH_SATURATED = 0.5
 
 
-def quality_flags(surveyed: Survey, source: Source) -> list[str]:
+def quality_flags(surveyed: Survey) -> list[str]:
     """A sentence for each thing that is wrong, the worst first."""
     cells = surveyed.cells
     if cells.empty:
@@ -29,8 +30,12 @@ def quality_flags(surveyed: Survey, source: Source) -> list[str]:
         flags.append(f"{cell_free:.0%} of the tissue has no cells: atrophy, or damage to the preparation.")
     if (width := cells["bbox_width_px"].median()) < COARSE_WIDTH_PX:
         flags.append(f"Cells are only about {width:.0f} pixels wide, so their shapes are coarse.")
-    if (saturated := (cells["intensity_max"] == source.intensity_range[1]).mean()) > MUCH_SATURATED:
-        flags.append(
-            f"{saturated:.0%} of the cells have saturated pixels, which spoils intensity and texture."
-        )
     return flags
+
+
+def intensity_notes(cells: pd.DataFrame, intensity_range: tuple[float, float]) -> list[str]:
+    """What spoils intensity and texture, though not the outlines."""
+    notes = [range_note(cells, intensity_range)]
+    if (saturated := (cells["intensity_max"] == intensity_range[1]).mean()) > MUCH_SATURATED:
+        notes.append(f"{saturated:.0%} of the cells have saturated pixels, which lowers their intensities.")
+    return [note for note in notes if note]

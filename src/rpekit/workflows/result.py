@@ -10,11 +10,11 @@ import pandas as pd
 
 from rpekit import io
 from rpekit.flatmount import Survey, Zoning, survey
-from rpekit.measure import count_nuclei, judge, measure_marker, measure_sheet, range_note, summarise
+from rpekit.measure import count_nuclei, judge, measure_marker, measure_sheet, summarise
 from rpekit.report.cell_map import PREVIEW_FILE, Picture, preview
 from rpekit.report.result import REPORT_FILE, write_report
 from rpekit.tiles import Mapper, Plane, on_threads
-from rpekit.workflows.quality import quality_flags
+from rpekit.workflows.quality import intensity_notes, quality_flags
 from rpekit.workflows.source import Source
 
 OVERVIEW_SIDE = 1400
@@ -88,8 +88,8 @@ def _summary(record: dict[str, Any], source: Source, surveyed: Survey, zoning: Z
         "statistics": statistics,
         "excluded": {reason: int(count) for reason, count in reasons.items() if reason},
         "landmarks": landmarks and asdict(landmarks),
-        "flags": quality_flags(surveyed, source),
-        "notes": [*surveyed.notes, *filter(None, [range_note(cells, source.intensity_range)])],
+        "flags": quality_flags(surveyed),
+        "notes": [*surveyed.notes, *intensity_notes(cells, source.intensity_range)],
         "settings": source.settings | {"zoning": zoning.to_json()},
     }
     return measured | {key: value for key, value in record.items() if key not in measured}

@@ -10,6 +10,12 @@ from rpekit.io import Image, file_hash, read_image
 from rpekit.tiles import Plane
 
 
+def places_of(stored: dict[str, Any], folder: Path | None) -> list[Path]:
+    """Where the `input` of a summary was, and where it is if it was moved along with the result's folder."""
+    beside = [(folder / stored["relative_path"]).resolve()] if folder and stored["relative_path"] else []
+    return [Path(stored["path"]), *beside]
+
+
 @dataclass(frozen=True)
 class Source:
     """An image with the `settings` of its summary.json."""
@@ -21,9 +27,7 @@ class Source:
     def from_summary(cls, summary: dict[str, Any], folder: Path | None = None) -> "Source":
         """Open a result's image again. With the result's `folder`, the two may have been moved together."""
         stored = summary["input"]
-        places = [Path(stored["path"])]
-        if folder and stored["relative_path"]:
-            places.append(folder / stored["relative_path"])
+        places = places_of(stored, folder)
         for path in places:
             if path.exists() and file_hash(path) == stored["sha256"]:
                 image = read_image(path, scene=stored["scene"], time=stored["time"], axes=stored["axes"])

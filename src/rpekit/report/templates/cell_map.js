@@ -4,9 +4,9 @@
 const data = JSON.parse(document.getElementById("map-data").textContent);
 const NO_CELL = -1;
 const NOT_MEASURED = [112, 119, 128];
-const OUTLINE = [255, 224, 70];
-const EXCLUDED_OUTLINE = [255, 84, 112];
-const CLOSEST_CELL_WIDTH = 260;
+const OUTLINE = [0, 200, 255];
+const EXCLUDED_OUTLINE = [255, 122, 26];
+const CLOSE_CELL_WIDTH = 44, CLOSEST_CELL_WIDTH = 260;
 let cells;
 
 async function inflate(base64, ArrayType) {
@@ -83,10 +83,17 @@ class CellMap {
     this.ratio = Math.min(devicePixelRatio, 2);
     const width = Math.round(this.canvas.clientWidth * this.ratio), height = Math.round(this.canvas.clientHeight * this.ratio);
     if (!width || !height || (this.owners && width === this.canvas.width && height === this.canvas.height)) return;
+    const whole = this.scale === this.widestScale;
     for (const canvas of [this.canvas, this.overlay]) Object.assign(canvas, { width, height });
     this.owners = new Int32Array(width * height);
     this.widestScale = Math.min(width / data.width, height / data.height);
-    this.fit();
+    if (whole) this.fit();
+    else this.lookAt(this.x, this.y, this.scale);
+  }
+
+  set(options) {
+    Object.assign(this, options);
+    this.redraw();
   }
 
   fit() { this.lookAt(data.width / 2, data.height / 2, this.widestScale); }
@@ -99,6 +106,8 @@ class CellMap {
     this.y = Math.max(0, Math.min(y, data.height));
     this.redraw();
   }
+
+  closeUp(x, y) { this.lookAt(x, y, Math.max((CLOSE_CELL_WIDTH * this.ratio) / data.diameter, 2 * this.widestScale)); }
 
   zoom(factor, atX = this.canvas.width / 2, atY = this.canvas.height / 2) {
     const dx = atX - this.canvas.width / 2, dy = atY - this.canvas.height / 2, before = this.scale;
@@ -129,10 +138,11 @@ class CellMap {
   }
 
   draw() {
+    if (!this.owners) return; // Hidden, as the close-up is on a narrow screen.
     const inSight = this.tilesInSight();
     const missing = inSight.filter((tile) => !tile.rows);
     for (const tile of missing) (tile.loading ??= loadTile(tile)).then(() => this.redraw());
-    this.context.fillStyle = "#0d1117";
+    this.context.fillStyle = data.backdrop;
     this.context.fillRect(0, 0, this.canvas.width, this.canvas.height);
     this.context.imageSmoothingQuality = "high";
     this.owners.fill(NO_CELL);
@@ -157,7 +167,7 @@ class CellMap {
     const cellWidth = (data.diameter * this.scale) / this.ratio;
     const resolved = data.diameter / tile.labelStep >= 4;
     const strength = resolved ? Math.max(0, Math.min((cellWidth - 5) / 12, 1)) * this.opacity : 0;
-    const thickness = Math.max(1, Math.round(this.ratio * (cellWidth > 70 ? 2 : 1)));
+    const thickness = Math.max(1, Math.round(this.ratio * (cellWidth > 32 ? 2 : 1)));
     let lastRow = NO_CELL, fill = 0, line = 0;
     for (let y = top; y < bottom; y++) {
       const tileY = Math.max(0, Math.min((y + 0.5 - originY) / size, tile.labelHeight - 0.5));
@@ -204,7 +214,13 @@ class CellMap {
         stroke(ring, [6, 6]);
       }
     }
-    if (!data.sampled || !this.interactive) return;
+    for (const [x, y] of this.view.column === "patch" ? data.patches : []) {
+      if (data.diameter * this.scale > 6 * ratio) break; // Close up, the cells show well enough.
+      const ring = new Path2D();
+      ring.arc(this.screenX(x), this.screenY(y), 11 * ratio, 0, 2 * Math.PI);
+      stroke(ring);
+    }
+    if (!this.showFrames) return;
     for (const [left, top, right, bottom] of data.tiles.map((tile) => this.box(tile))) {
       stroke(new Path2D(`M${left} ${top}H${right}V${bottom}H${left}Z`));
     }
@@ -252,10 +268,18 @@ function describe(row) {
   return [element("strong", {}, `Cell ${cells.labels[row]}`), element("dl", {}, ...facts)];
 }
 
-function listen(map, show) {
+// The nearest place at which `map` has only a sample tile in sight.
+function nearestFramed(x, y, map) {
+  const within = (at, low, high, reach) => (high - low < 2 * reach ? (low + high) / 2 : Math.max(low + reach, Math.min(at, high - reach)));
+  const reachX = map.canvas.width / 2 / map.scale, reachY = map.canvas.height / 2 / map.scale;
+  const places = data.tiles.map((tile) => [within(x, tile.left, tile.right, reachX), within(y, tile.top, tile.bottom, reachY)]);
+  const distance = (place) => Math.hypot(place[0] - x, place[1] - y);
+  return places.reduce((best, place) => (distance(place) < distance(best) ? place : best));
+}
+
+function listen(map, loupe, show) {
   const { canvas } = map, byId = (id) => document.getElementById(id), tip = byId("tip");
   const point = (event) => [event.offsetX * map.ratio, event.offsetY * map.ratio];
-  const closeUp = (x, y) => map.lookAt(x, y, (44 * map.ratio) / data.diameter);
   const pan = (dx, dy) => map.lookAt(map.x + dx / map.scale, map.y + dy / map.scale, map.scale);
   let held = null;
   canvas.onpointerdown = (event) => { held = point(event); canvas.setPointerCapture(event.pointerId); };
@@ -264,6 +288,8 @@ function listen(map, show) {
   canvas.onpointermove = (event) => {
     const [x, y] = point(event);
     if (held) { pan(held[0] - x, held[1] - y); held = [x, y]; }
+    const inImage = [map.x + (x - canvas.width / 2) / map.scale, map.y + (y - canvas.height / 2) / map.scale];
+    if (!held) loupe.closeUp(...(data.sampled ? nearestFramed(...inImage, loupe) : inImage));
     const row = held ? NO_CELL : map.owners[Math.floor(y) * canvas.width + Math.floor(x)] ?? NO_CELL;
     tip.hidden = row === NO_CELL;
     if (tip.hidden) return;
@@ -285,12 +311,12 @@ function listen(map, show) {
   byId("zoom-in").onclick = () => map.zoom(2);
   byId("zoom-out").onclick = () => map.zoom(0.5);
   byId("zoom-fit").onclick = () => map.fit();
-  byId("zoom-cells").onclick = () => closeUp(...data.closeUp);
-  byId("opacity").oninput = (event) => { map.opacity = event.target.valueAsNumber; map.redraw(); };
-  byId("marks").onchange = (event) => { map.showMarks = event.target.checked; map.redraw(); };
+  byId("zoom-cells").onclick = () => map.closeUp(...data.closeUp);
+  byId("opacity").oninput = (event) => [map, loupe].forEach((each) => each.set({ opacity: event.target.valueAsNumber }));
+  byId("marks").onchange = (event) => [map, loupe].forEach((each) => each.set({ showMarks: event.target.checked }));
   byId("save").onclick = () => element("a", { href: canvas.toDataURL(), download: `${document.title} ${map.view.title}.png` }).click();
   for (const button of document.querySelectorAll("[data-x]")) {
-    button.onclick = () => { show("patch"); closeUp(Number(button.dataset.x), Number(button.dataset.y)); };
+    button.onclick = () => { show("patch"); for (const each of [map, loupe]) each.closeUp(+button.dataset.x, +button.dataset.y); };
   }
 }
 
@@ -299,11 +325,12 @@ async function start() {
   await loadTile(data.overview);
   const viewOf = (column) => data.views.find((view) => view.column === column);
   const map = new CellMap(document.getElementById("map"), data.views[0]);
-  map.interactive = true;
+  const loupe = new CellMap(document.getElementById("loupe"), data.views[0]);
+  map.set({ showFrames: data.sampled });
+  loupe.closeUp(...data.closeUp);
   const tabs = data.views.map((view) => element("button", { onclick: () => choose(view) }, view.title));
   function choose(view) {
-    map.view = view;
-    map.redraw();
+    for (const each of [map, loupe]) each.set({ view });
     tabs.forEach((tab, i) => tab.setAttribute("aria-pressed", data.views[i] === view));
     document.getElementById("legend").replaceChildren(...legend(view));
   }
@@ -313,10 +340,10 @@ async function start() {
   }
   document.getElementById("views").replaceChildren(...tabs);
   choose(data.views[0]);
-  listen(map, show);
+  listen(map, loupe, show);
   for (const figure of document.querySelectorAll("figure[data-view]")) {
     const view = viewOf(figure.dataset.view), canvas = figure.querySelector("canvas");
-    new CellMap(canvas, view).opacity = 1;
+    new CellMap(canvas, view).set({ opacity: 1 });
     canvas.onclick = () => show(view.column);
     figure.querySelector(".legend").replaceChildren(...legend(view));
   }
