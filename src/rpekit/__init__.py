@@ -9,9 +9,12 @@ __version__ = "0.1.0"
 
 # Loaded on first use, so that `rpekit --help` doesn't wait for NumPy, Numba and pandas.
 _HOME_OF = {
+    "Correction": "workflows.correct",
     "RpekitError": "errors",
+    "view": "viewer",
     "compare": "workflows.compare",
     "analyze": "workflows.analyze",
+    "train": "workflows.train",
     "demo": "workflows.demo",
     "evaluate": "evaluate",
     "count_nuclei": "measure",

@@ -30,7 +30,7 @@ class Landmarks:
 
 
 def find_landmarks(overview: Overview, centre: tuple[float, float] | None = None) -> Landmarks | None:
-    """The landmarks of a whole flatmount. A plain field or strip has none, unless the user gives a `centre`."""
+    """The landmarks of a whole flatmount. A plain field or strip has none, unless given a `centre`."""
     # Where too many cells are lost to show the rim, the tissue's outline may still do so.
     found = _as_flatmount(overview.sheet, overview) or _as_flatmount(overview.silhouette, overview)
     if found is None:

@@ -1,4 +1,4 @@
-"""The optic nerve head: a small round place near the middle, without cells and unlike the tissue around it."""
+"""The optic nerve head: a small round place near the middle, without cells and unlike its surroundings."""
 
 from typing import NamedTuple
 
@@ -9,11 +9,11 @@ from rpekit.flatmount.rim import Rim
 from rpekit.tiles import Array
 
 RIM_PX = 160  # the search runs at the scale where the rim has this radius
-REACH = 0.5  # all lengths below are shares of the rim's radius
-RADII = (0.025, 0.035, 0.05, 0.07, 0.1)  # about 0.04 in both mouse and human
-OFF_CENTRE = 0.15  # how far the nerve head typically lies from the middle of the rim
+REACH = 0.6  # all lengths below are shares of the rim's radius
+RADII = (0.025, 0.035, 0.05, 0.07, 0.1, 0.14)  # about 0.04 in both mouse and human
+NEAR, FAR = 0.1, 0.35  # how far off the middle it usually lies, and at most: about 0.2 in human eyes
 ODD_RATIO = 3.0  # this many times darker or brighter than the tissue is as odd as it gets
-MIN_SCORE = 0.15
+MIN_SCORE = 0.18
 
 
 class NerveHead(NamedTuple):
@@ -37,10 +37,10 @@ def find_nerve_head(usable: Array, image: Array | None, rim: Rim) -> NerveHead |
         return cv2.resize(crop, (2 * half + 1, 2 * half + 1), interpolation=cv2.INTER_AREA)
 
     free = 1 - middle(usable)
-    odd = free if image is None else free * _oddness(middle(image), free)
-    y, x = np.mgrid[-half : half + 1, -half : half + 1] / RIM_PX
-    # Heavy tails let a clear nerve head win far from the middle, as in human eyes.
-    prior = 1 / (1 + (x**2 + y**2) / (2 * OFF_CENTRE**2)) * (np.hypot(x, y) < 0.7 * REACH)
+    # Fibres on the nerve can pass for cells, so those don't rule a place out.
+    odd = free if image is None else (1 + free) / 2 * _oddness(middle(image), free)
+    off_centre = np.hypot(*np.mgrid[-half : half + 1, -half : half + 1]) / RIM_PX
+    prior = (0.3 + 0.7 * np.exp(-((off_centre / NEAR) ** 2) / 2)) * (off_centre < FAR)
     scores = np.array([prior * (_blob(free, r * RIM_PX) + 2 * _blob(odd, r * RIM_PX)) / 3 for r in RADII])
     size, row, column = np.unravel_index(scores.argmax(), scores.shape)
     if scores.max() < MIN_SCORE:
@@ -51,13 +51,17 @@ def find_nerve_head(usable: Array, image: Array | None, rim: Rim) -> NerveHead |
 def _oddness(image: Array, free: Array) -> Array:
     """0 where the image is as bright as the cells nearby, up to 1 where it is far darker or brighter."""
     image = image - image.min()
-    level = np.average(image, weights=(1 - free) ** 2 + 1e-6) + 1e-6
-    ratio = np.clip(image / level, 1 / ODD_RATIO, ODD_RATIO)
+    weight, box = (1 - free) ** 2 + 1e-3, (RIM_PX // 3,) * 2  # local, as stitched tiles are unevenly lit
+    level = cv2.blur(image * weight, box) / cv2.blur(weight, box)
+    ratio = np.clip(image / np.maximum(level, 1e-20), 1 / ODD_RATIO, ODD_RATIO)
     return (np.log(ratio) / np.log(ODD_RATIO)) ** 2
 
 
 def _blob(evidence: Array, radius: float) -> Array:
-    """How much more evidence a disc holds than the ring around it. A cut's end or a fold runs on through one side of the ring."""
+    """How much more evidence a disc holds than the ring around it.
+
+    The ring's fullest side counts extra: a relief cut's end or a fold runs on through one side.
+    """
     reach = int(np.ceil(2 * radius))
     y, x = np.mgrid[-reach : reach + 1, -reach : reach + 1]
     distance = np.hypot(x, y)

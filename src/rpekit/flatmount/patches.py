@@ -1,4 +1,4 @@
-"""Clusters of cells that are enlarged or irregular for their zone, told from those that damage has deformed."""
+"""Clusters of cells that are enlarged or irregular for their zone, kept apart from damage."""
 
 import numpy as np
 import pandas as pd
@@ -29,8 +29,10 @@ def find_patches(
     area = cells[area_name].to_numpy(float)
     log_ratio, area_z = _against_zone(np.log(area), ring, usable, AREA_SPREAD)
     _, shape_z = _against_zone(-np.log(cells["circularity"].to_numpy(float)), ring, usable, SHAPE_SPREAD)
-    enlarged = _is_abnormal(area_z, pairs)
-    patch = _number_clusters(enlarged | _is_abnormal(shape_z, pairs), pairs)
+    core = _number_clusters(_is_abnormal(area_z, pairs) | _is_abnormal(shape_z, pairs), pairs) > 0
+    # Cells at a patch's edge have normal neighbours too, so there a cell's own excess is enough.
+    edge = (_with_neighbours(core, pairs) > 0) & (np.fmax(area_z, shape_z) > NEIGHBOURHOOD_Z)
+    patch = _number_clusters(core | edge, pairs)
 
     members = np.flatnonzero(patch)
     outermost = _with_neighbours(patch > 0, pairs) < cells["n_neighbors"].to_numpy() + 1
@@ -43,7 +45,7 @@ def find_patches(
     n_cells = np.bincount(patch[members] - 1)
     table = {
         "patch": np.arange(1, len(n_cells) + 1),
-        "kind": np.where(2 * total(enlarged) >= n_cells, "enlarged", "irregular"),
+        "kind": np.where(total(area_z) > CELL_Z * n_cells, "enlarged", "irregular"),
         "n_cells": n_cells,
         area_name: total(area),
         "x": total(cells["centroid_x_px"].to_numpy()) / n_cells,

@@ -13,6 +13,7 @@ TOLERANCE = 0.05  # how much petals differ in length, as a share of the radius
 MIN_COVER = 0.25  # share of the directions in which tissue must end at the rim
 MAX_GAP = 0.5  # the longest arc without any rim, as a share of the circle
 MAX_OVERSHOOT = 0.15  # share of the directions in which tissue may run well past the rim
+RECTANGULAR = 0.96  # a field, even turned and padded, fills this much of its box; a circle fills 0.79
 MIN_RADIUS = 8  # in cells
 CUT_DEPTH = 0.2  # of the radius
 
@@ -32,6 +33,8 @@ def find_rim(sheet: Array, diameter: float) -> Rim | None:
         return None
     outline = np.vstack(contours)[:, 0].astype(float)
     hull = cv2.convexHull(outline.astype(np.float32))
+    if cv2.contourArea(hull) >= RECTANGULAR * np.prod(cv2.minAreaRect(hull)[1]):
+        return None
     ends = _farthest(outline, np.array(cv2.minEnclosingCircle(hull)[0]))
     height, width = sheet.shape
     framed = ((ends < diameter) | (ends > np.array([width, height]) - 1 - diameter)).any(axis=1)
@@ -43,7 +46,10 @@ def find_rim(sheet: Array, diameter: float) -> Rim | None:
     centre, radius = circle
     excess = np.hypot(*(ends - centre).T) / radius - 1
     tips = ends[~framed & (abs(excess) < 2 * TOLERANCE)]
-    if len(tips) < MIN_COVER * DIRECTIONS or (excess > 3 * TOLERANCE).sum() > MAX_OVERSHOOT * DIRECTIONS:
+    # Part of a flatmount can end in a rough circle by chance: the more the frame cuts, the more must fit.
+    if len(tips) < MIN_COVER * DIRECTIONS + framed.sum() / 2:
+        return None
+    if (excess > np.where(framed, 1, 3) * TOLERANCE).sum() > MAX_OVERSHOOT * DIRECTIONS:
         return None
     turns = np.sort(_turn(tips - centre))
     if np.diff(turns, append=turns[0] + 1).max() > MAX_GAP:
@@ -63,7 +69,7 @@ def _farthest(outline: Array, centre: Array) -> Array:
 
 
 def _best_circle(ends: Array, is_free: Array) -> tuple[Array, float] | None:
-    """The circle that most free ends lie on. Cuts and torn petals end inside it, at no cost; little may end outside."""
+    """The circle that most free ends lie on. Ends inside it, as in cuts, cost nothing; those outside do."""
     free = ends[is_free]
     # Circles through triples of well-spread ends: x² + y² = 2ax + 2by + c is linear in a, b and c.
     starts = np.arange(len(free))[:, None]

@@ -72,8 +72,8 @@ class Census:
         if landmarks is None or not len(self.cover):
             return pd.DataFrame(columns=[distance, *self._whole], dtype=float)
         reach = self.pixels.distance
-        span = (0, landmarks.rim_radius) if landmarks.rim_radius else (reach.min(), reach.max())
-        edges = np.linspace(*span, PROFILE_BINS + 1)
+        near, far = (0, landmarks.rim_radius) if landmarks.rim_radius else (reach.min(), reach.max())
+        edges = np.linspace(near, far, PROFILE_BINS + 1)
         bins = (np.searchsorted(edges[1:-1], points.distance) for points in (self.centroids, self.pixels))
         profile = pd.DataFrame(self._parts(PROFILE_BINS, *bins))
         profile.insert(0, distance, (edges[:-1] + edges[1:]) / 2 * (size or 1))

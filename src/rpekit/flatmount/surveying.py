@@ -7,6 +7,7 @@ import pandas as pd
 
 from rpekit import io
 from rpekit.flatmount.landmarks import Landmarks, find_landmarks
+from rpekit.flatmount.notes import notes
 from rpekit.flatmount.patches import find_patches
 from rpekit.flatmount.statistics import Census, Cover, Points
 from rpekit.flatmount.tissue import Overview
@@ -15,7 +16,7 @@ from rpekit.flatmount.zoning import Zoning
 from rpekit.measure import column
 from rpekit.tiles import Array
 
-BY_REGION = "region"  # in `excluded_because`
+BY_REGION = "region"  # in `excluded_because`, for a cell that is otherwise usable
 TEAR_REACH = 3  # cells this many widths from a cut or tear may be stretched
 
 
@@ -46,9 +47,9 @@ def survey(
 ) -> Survey:
     """Find the landmarks, apply the user's regions, and give statistics by zone, distance and patch.
 
-    `cells` comes from `measure.judge` and `contacts` from `measure.measure_sheet`. The overviews are the labels
-    and the border channel, reduced by `step`. The returned cells have their place, and those that a region
-    leaves out are no longer usable.
+    `cells` comes from `measure.judge` and `contacts` from `measure.measure_sheet`. The overviews are the
+    labels and the border channel, reduced by `step`. The returned cells have their place, and those that a
+    region leaves out are no longer usable.
     """
     zoning = zoning or Zoning()
     zoning.check(pixel_size_um)
@@ -73,7 +74,7 @@ def survey(
     left_out = zones.is_left_out(x, y)
     cells = cells.assign(
         usable=supported & ~left_out,
-        excluded_because=reason.mask(reason == BY_REGION, "").mask(left_out, BY_REGION),
+        excluded_because=reason.mask(reason == BY_REGION, "").mask(left_out & supported, BY_REGION),
         **_places(zones, centroids),
     )
     near_tear = overview.near(~overview.has_cell & ~cell_free, TEAR_REACH)
@@ -82,7 +83,7 @@ def survey(
     at_patch = zones.ring(zones.distance_px(patches["x"].to_numpy(), patches["y"].to_numpy()))
     patches.insert(2, "zone", _named(zones.rings, at_patch))
 
-    cover = _cover_of_cells(cells, patches).take(row)
+    cover = _cover_of_cells(cells, patches, left_out).take(row)
     cover[cell_free], cover[damaged] = Cover.CELL_FREE, Cover.DOUBTFUL
     pixels = _tissue_pixels(cover, overview, zones)
     on_tissue = cover > 0
@@ -90,16 +91,17 @@ def survey(
     zone_map = np.zeros_like(cover)
     zone_map[on_tissue] = zones.ring(pixels.distance) + 1
     rim = (landmarks.rim_radius,) if landmarks and landmarks.rim_radius else ()
+    by_zone, tissue_share = census.by_zone(), (overview.has_cell | cell_free | damaged).mean()
     return Survey(
         cells=cells,
         landmarks=landmarks,
-        zones=census.by_zone(),
+        zones=by_zone,
         profile=census.by_distance(),
         patches=patches,
         zone_map=zone_map,
         cell_free=cover == Cover.CELL_FREE,
         ring_edges_px=zones.ring_edges_px + rim,
-        notes=_notes(zones, centroids, (overview.has_cell | cell_free | damaged).mean()),
+        notes=list(notes(zones, centroids, by_zone, tissue_share)) if len(cells) else [],
     )
 
 
@@ -139,11 +141,11 @@ def _named(names: tuple[str, ...], positions: Array) -> Array:
     return pd.array(names or [""], "str").take(positions)
 
 
-def _cover_of_cells(cells: pd.DataFrame, patches: pd.DataFrame) -> Array:
+def _cover_of_cells(cells: pd.DataFrame, patches: pd.DataFrame, left_out: Array) -> Array:
     """What each row's cell counts as, with one more entry for no cell."""
     cover = np.where(cells["usable"], Cover.USABLE, Cover.DOUBTFUL)
     cover[np.append(False, ~patches["beside_damage"])[cells["patch"]]] = Cover.PATCH
-    cover[cells["excluded_because"] == BY_REGION] = Cover.NOTHING
+    cover[left_out] = Cover.NOTHING
     return np.append(cover, Cover.NOTHING).astype(np.uint8)
 
 
@@ -162,37 +164,3 @@ def _tissue_pixels(cover: Array, overview: Overview, zones: Zones) -> Points:
     cover[gaps] *= counted
     x, y = positions(cover)
     return Points(x, y, zones.distance_px(x, y))
-
-
-def _notes(zones: Zones, centroids: Points, tissue_share: float) -> list[str]:
-    """What a reader should know about the zones, and the settings that had no effect."""
-    zoning, landmarks, (x, y, _) = zones.zoning, zones.landmarks, centroids
-    if not len(x):
-        return []
-    notes = []
-    if landmarks is None:
-        notes.append("This is no whole flatmount, so it has no optic nerve head, rings or quadrants.")
-        if zoning.ring_edges_um or zoning.dorsal_deg is not None:
-            notes.append("The rings or dorsal direction that you gave need a centre: give --centre X,Y.")
-    elif landmarks.source == "outline":
-        notes.append(
-            "No optic nerve head could be seen, so the middle of the rim stands in. Check it, or give --centre X,Y."
-        )
-    elif not zones.rings:
-        notes.append("There is no rim to divide in thirds. For rings around your centre, give --zones in µm.")
-    if landmarks and not (x.min() <= landmarks.x <= x.max() and y.min() <= landmarks.y <= y.max()):
-        notes.append("The centre lies outside the tissue. Check that it is X,Y in pixels.")
-    if zones.quadrants and zoning.eye is None:
-        notes.append("Give --eye to tell nasal from temporal.")
-    if not (landmarks and landmarks.rim_radius) and tissue_share < 0.95:
-        notes.append(
-            f"{1 - tissue_share:.0%} of the image is blank and open to its edge. It counts as background, not as cell-free."
-        )
-    for kind, regions in (
-        ("Region", zoning.regions),
-        ("Included region", zoning.include),
-        ("Excluded region", zoning.exclude),
-    ):
-        if regions and not any(io.contains(shapes, x, y).any() for shapes in regions.values()):
-            notes.append(f"{kind}s hold no cells. Check that they were drawn on this image at its full size.")
-    return notes

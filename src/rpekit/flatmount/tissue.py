@@ -17,7 +17,7 @@ TEAR_ELONGATION = 3.0
 
 @dataclass(frozen=True)
 class Overview:
-    """A result reduced by `step`: where it has cells and usable cells, and its border channel if there is one."""
+    """A result reduced by `step`: where it has cells and usable cells, and its border channel if known."""
 
     has_cell: Array
     usable: Array
@@ -98,7 +98,7 @@ class Overview:
 
 
 def _main_islands(mask: Array) -> Array:
-    _, islands, stats, _ = cv2.connectedComponentsWithStats(mask.view(np.uint8))
+    islands, stats = _pieces(mask)
     areas = stats[:, cv2.CC_STAT_AREA]
     areas[0] = 0
     return (areas >= max(STRAY_SHARE * areas.max(), 1)).take(islands)
@@ -106,9 +106,9 @@ def _main_islands(mask: Array) -> Array:
 
 def _without_tears(bare: Array, dark: Array) -> Array:
     """Drop the long dark gaps: tears, and relief cuts whose petals meet again further out."""
-    count, gaps, stats, _ = cv2.connectedComponentsWithStats(bare.view(np.uint8))
-    kept = np.arange(count) > 0
-    for gap in range(1, count):
+    gaps, stats = _pieces(bare)
+    kept = np.arange(len(stats)) > 0
+    for gap in range(1, len(stats)):
         left, top, width, height, area = stats[gap]
         box = np.s_[top : top + height, left : left + width]
         inside = gaps[box] == gap
@@ -116,6 +116,11 @@ def _without_tears(bare: Array, dark: Array) -> Array:
         across, along = np.linalg.eigvalsh([[m["mu20"], m["mu11"]], [m["mu11"], m["mu02"]]])
         kept[gap] = along <= TEAR_ELONGATION**2 * across or dark[box][inside].sum() < area / 2
     return kept.take(gaps)
+
+
+def _pieces(mask: Array) -> tuple[Array, Array]:
+    """The connected pieces numbered from 1, and each one's left, top, width, height and area."""
+    return cv2.connectedComponentsWithStats(mask.view(np.uint8))[1:3]
 
 
 def _frame(like: Array) -> Array:
@@ -126,6 +131,7 @@ def _frame(like: Array) -> Array:
 
 def _joined_to(mask: Array, seeds: Array) -> Array:
     """The pieces of `mask` that hold a seed."""
+    pieces: Array
     count, pieces = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
     seeded = np.zeros(count, bool)
     seeded[pieces[seeds & mask]] = True

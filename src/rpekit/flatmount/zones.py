@@ -58,9 +58,9 @@ class Zones:
         return np.sqrt((x - self.landmarks.x) ** 2 + (y - self.landmarks.y) ** 2)
 
     def angle_deg(self, x: Array, y: Array) -> Array:
-        """Clockwise from dorsal, or from the top of the image. A left eye is mirrored, so 90° is nasal in both.
+        """Clockwise from dorsal, or from the image's top. A left eye is mirrored, so 90° is nasal in both.
 
-        A flatmount is seen from its apical side, as the fundus is: with dorsal up, a right eye's nose is right.
+        Seen from the apical side, like the fundus, a right eye with dorsal up has nasal on the right.
         """
         if self.landmarks is None:
             return np.full(len(x), np.nan)

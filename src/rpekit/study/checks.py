@@ -1,0 +1,165 @@
+"""Results that must not be mixed, and differences between groups that aren't biology."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rpekit.errors import RpekitError
+from rpekit.study.by_animal import ALPHA, MIN_CELLS, estimate_effects, pool_by_animal
+from rpekit.study.design import Design
+from rpekit.study.features import is_intensity, title
+from rpekit.study.samples import Sample
+
+USABLE_GAP, SURE_USABLE_GAP = 10, 3  # in percentage points; the second counts if p < ALPHA
+RESOLUTION_RATIO = 1.05
+MAGNIFICATION_RATIO = 1.5
+BRIGHTNESS_RATIO = 8  # half of what lies between 12 and 16 bits
+Summary = dict[str, Any]
+
+
+def refuse_mixed(samples: list[Sample]) -> None:
+    """Refuse results whose numbers can't be set side by side."""
+    if mixed := _mixed(samples, lambda s: "in µm" if s["pixel_size_um"] else "in pixels"):
+        raise RpekitError(
+            f"Pixels and µm can't be compared: {mixed}. Analyse again with --pixel-size for all."
+        )
+    if mixed := _mixed(samples, _outlined_by):
+        raise RpekitError(
+            f"Cells from different models can't be compared: {mixed}. Analyse all with one --model."
+        )
+
+
+def mixed_scales(samples: list[Sample]) -> str | None:
+    """An example of two images whose intensities are on different scales, if there is one."""
+    return _mixed(samples, lambda s: "from {:g} to {:g}".format(*s["settings"]["intensity_range"]))
+
+
+def warnings(samples: list[Sample], tables: list[pd.DataFrame], design: Design) -> Iterator[str]:
+    """What differs between the images other than the tissue."""
+    summaries = [sample.result.summary for sample in samples]
+    whole = pd.DataFrame([table.iloc[0] for table in tables])
+    area = whole.filter(like="tissue_area").iloc[:, 0].to_numpy(float)
+    for where, gap, p in _differences(samples, whole["percent_usable"].to_numpy(float), area, design):
+        if gap >= (SURE_USABLE_GAP if p < ALPHA else USABLE_GAP):
+            yield (
+                f"The usable share of the tissue differs by {gap:.0f} points {where}. The cells that were "
+                "measured may not be typical, so look at the images' reports before trusting an effect."
+            )
+    yield from _resolution(samples, design)
+    if mixed := _mixed(samples, _rings):
+        yield f"The rings differ: {mixed}. Each ring is compared among the images that have it."
+    if mixed := _mixed(samples, lambda s: "corrected" if s["corrected"] else "uncorrected"):
+        yield (
+            f"Only some results were corrected by hand: {mixed}. "
+            "Correct all groups alike, best without knowing them."
+        )
+    if pooled := sum(summary["input"]["n_times"] > 1 for summary in summaries):
+        yield (
+            f"{pooled} results are time points of a series. "
+            "An animal's value pools those that the sheet names."
+        )
+    if empty := [sample.name for sample in samples if not sample.result.summary["n_usable"]]:
+        yield f"No usable cells were found in {_few(empty)}."
+    copies = defaultdict(set)
+    for sample, source in zip(samples, (summary["input"] for summary in summaries), strict=True):
+        copies[source["sha256"], source["scene"], source["time"]].add(sample.name)
+    for names in copies.values():
+        if len(names) > 1:
+            yield (
+                f"{_few(sorted(names))} come from identical files. Check that no image was copied by mistake."
+            )
+
+
+def gaps_in(images: pd.DataFrame, animals: pd.DataFrame, design: Design) -> Iterator[str]:
+    """Animals that are too few, or missing from some comparisons, and intensities that seem out of scale."""
+    members = images.groupby("group")["animal"].unique()
+    if design.paired:
+        spans = images.groupby("animal")["group"].nunique()
+        if lone := list(spans.index[spans < 2]):
+            yield f"{_few(lone)}: only one {design.factor}, and so left out of the paired tests."
+    if not design.trend and (small := [str(group) for group, names in members.items() if len(names) < 3]):
+        yield f"Fewer than three animals in {_few(small)}: two give a very wide interval, and one gives none."
+    expected = set(zip(images["animal"], images["group"], strict=True))
+    absent: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    for (feature, zone), rows in animals.groupby(["feature", "zone"], sort=False):
+        if missing := expected - set(zip(rows["animal"], rows["group"], strict=True)):
+            absent[tuple(sorted({animal for animal, _ in missing}))].append(f"{feature} in {zone}")
+    for names, tests in absent.items():
+        yield (
+            f"{_few(list(names))}: left out of {_few(tests)}, "
+            f"for lack of that value or of {MIN_CELLS} usable cells."
+        )
+    for feature, values in images.groupby("feature")["value"]:
+        if is_intensity(feature) and values.max() > BRIGHTNESS_RATIO * values.min() > 0:
+            yield (
+                f"{title(feature)} runs from {values.min():.3g} to {values.max():.3g} between images. "
+                "Check that exposure and bit depth were the same."
+            )
+
+
+def _resolution(samples: list[Sample], design: Design) -> Iterator[str]:
+    summaries, equal = [sample.result.summary for sample in samples], np.ones(len(samples))
+    if summaries[0]["pixel_size_um"]:
+        sizes = np.log([summary["pixel_size_um"] for summary in summaries])
+        for where, gap, _ in _differences(samples, sizes, equal, design):
+            if gap > np.log(RESOLUTION_RATIO):
+                yield (
+                    f"The resolution differs {where}: pixel sizes are {np.exp(gap):.2f} times apart. "
+                    "Shape and texture vary with resolution, so an effect may come from the microscope."
+                )
+        return
+    yield (
+        "The pixel size is unknown, so sizes are in pixels. "
+        "They compare only if all images share one resolution."
+    )
+    widths = np.log([summary["settings"]["diameter"] or np.nan for summary in summaries])
+    for where, gap, _ in _differences(samples, widths, equal, design):
+        if gap > np.log(MAGNIFICATION_RATIO):
+            yield (
+                f"Cell widths in pixels are {np.exp(gap):.1f} times apart {where}. "
+                "Check that the resolution is the same."
+            )
+
+
+def _differences(
+    samples: list[Sample], values: Any, weights: Any, design: Design
+) -> Iterator[tuple[str, float, float]]:
+    """Where a per-image value is compared, by how much it differs there, and the uncorrected p-value."""
+    images = pd.DataFrame([(sample.animal, sample.group) for sample in samples], columns=["animal", "group"])
+    animals = pool_by_animal(images.assign(feature="", zone="", value=values, weight=weights, n_cells=np.nan))
+    if animals.empty:
+        return
+    for row in estimate_effects(animals, design).itertuples():
+        if design.trend:
+            yield f"over the range of {design.factor}", abs(row.effect) * np.ptp(images["group"]), row.p
+        else:
+            yield f"between {row.group} and {row.reference}", abs(row.effect), row.p
+
+
+def _mixed(samples: list[Sample], describe: Callable[[Summary], Hashable]) -> str | None:
+    kinds: dict[Hashable, str] = {}
+    for sample in samples:
+        kinds.setdefault(describe(sample.result.summary), sample.name)
+    return (
+        " but ".join(f"{name} is {kind}" for kind, name in list(kinds.items())[:2])
+        if len(kinds) > 1
+        else None
+    )
+
+
+def _outlined_by(summary: Summary) -> str:
+    return f"from model {summary['model']['sha256'][:12]}" if summary["model"] else "from --labels"
+
+
+def _rings(summary: Summary) -> str:
+    landmarks, edges = summary["landmarks"], summary["settings"]["zoning"]["ring_edges_um"]
+    if landmarks and edges:
+        return f"divided at {', '.join(f'{edge:g}' for edge in edges)} µm"
+    return "divided in thirds" if landmarks and landmarks["rim_radius"] else "without rings"
+
+
+def _few(names: list[str]) -> str:
+    return ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")

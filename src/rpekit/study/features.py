@@ -1,0 +1,182 @@
+"""What is compared: each image's value of each feature in each zone."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rpekit.errors import RpekitError
+from rpekit.io.source import reading
+from rpekit.io.tables import read_table
+from rpekit.study.samples import Sample
+
+USUAL = (
+    "mean_area",
+    "density",
+    "cv_area",
+    "percent_hexagonal",
+    "mean_aspect_ratio",
+    "percent_multinucleate",
+    "percent_cell_free",
+    "percent_in_patches",
+)
+_SHARES_OF_AREA = ("percent_usable", "percent_doubtful", "percent_cell_free")
+_NOT_FEATURES = re.compile(r"n_.*|inner_px|outer_px|zone|kind")
+# Angles wrap round, and the rest is bookkeeping.
+_NOT_AVERAGED = re.compile(r".*_deg|label|patch|(neighbor_)?weight|(bbox|(weighted_)?centroid)_.*")
+_UNITS = {
+    "um2": "µm²",
+    "um": "µm",
+    "mm2": "mm²",
+    "px": "px",
+    "per_mm2": "cells/mm²",
+    "per_megapixel": "cells/Mpx",
+}
+_UNIT = re.compile(f"_({'|'.join(_UNITS)})$")
+_TITLES = {
+    "mean_area": "Mean cell area",
+    "density": "Cell density",
+    "cv_area": "CV of cell area",
+    "percent_hexagonal": "Hexagonal cells (%)",
+    "percent_multinucleate": "Multinucleate cells (%)",
+    "percent_cell_free": "Cell-free area (%)",
+    "percent_in_patches": "Area in abnormal patches (%)",
+}
+
+
+def title(feature: str) -> str:
+    """A feature's name for readers, with its unit."""
+    stem = _UNIT.sub("", feature)
+    words = _TITLES.get(stem) or stem[0].upper() + stem[1:].replace("_", " ")
+    return f"{words} ({_UNITS[unit[1]]})" if (unit := _UNIT.search(feature)) else words
+
+
+def is_intensity(feature: str) -> bool:
+    """Whether a feature depends on the scale of the image's intensities."""
+    return feature.startswith(("mean_intensity", "mean_entropy", "mean_glcm_", "mean_marker_"))
+
+
+def read_zones(sample: Sample) -> pd.DataFrame:
+    path = sample.result.folder / "zones.csv"
+    with reading(path):
+        return read_table(path)
+
+
+def usual_features(samples: list[Sample], tables: list[pd.DataFrame]) -> list[str]:
+    """What studies usually report, and the markers that all images have, bar nuclei and blank channels."""
+    names = list(dict.fromkeys(name for table in tables for name in table))
+    summary = samples[0].result.summary
+    nuclei = (
+        None if (channel := summary["settings"]["nuclei"]) is None else summary["input"]["channels"][channel]
+    )
+    markers = [
+        name
+        for name in names
+        if (marker := re.fullmatch("mean_marker_(.*)_(border|interior)", name))
+        and marker[1] != nuclei
+        and all(name in table for table in tables)
+        and any(table[name].any() for table in tables)
+    ]
+    return [name for stem in USUAL for name in names if _UNIT.sub("", name) == stem] + markers
+
+
+def choose_features(wanted: Sequence[str], samples: list[Sample], tables: list[pd.DataFrame]) -> list[str]:
+    """The named columns of zones.csv, or else of cells.csv. `mean_` and the unit may be left off."""
+    of_zones = [
+        name for name in dict.fromkeys(n for t in tables for n in t) if not _NOT_FEATURES.fullmatch(name)
+    ]
+
+    def find(text: str, names: list[str]) -> str | None:
+        key = text.strip().casefold().removeprefix("mean_")
+        stems = ((name, name.casefold().removeprefix("mean_")) for name in names)
+        return next((name for name, stem in stems if key in (stem, _UNIT.sub("", stem))), None)
+
+    def of_cells() -> list[str]:
+        numeric = samples[0].result.cells.select_dtypes("number")
+        return [f"mean_{name}" for name in numeric if not _NOT_AVERAGED.fullmatch(name)]
+
+    chosen = []
+    for text in wanted:
+        if not (name := find(text, of_zones) or find(text, of_cells())):
+            raise RpekitError(
+                f"--features: there is no {text!r} to compare. Choose from {', '.join(of_zones)}, "
+                "or name a column of cells.csv that is neither an angle nor a position."
+            )
+        chosen.append(name)
+    return list(dict.fromkeys(chosen))
+
+
+def choose_zones(wanted: Sequence[str], tables: list[pd.DataFrame]) -> list[str]:
+    """The zones that the user named, or all of them."""
+    names = list(
+        dict.fromkeys(name for table in sorted(tables, key=len, reverse=True) for name in table["zone"])
+    )
+
+    def key(name: str) -> str:
+        return re.sub(r"\s|[µμu]m$", "", name.strip().lower())
+
+    by_key = {key(name): name for name in names}
+    if unknown := [text for text in wanted if key(text) not in by_key]:
+        raise RpekitError(f"--zones: no result has a zone {unknown[0]!r}. Choose from: {', '.join(names)}.")
+    return list(dict.fromkeys(by_key[key(text)] for text in wanted)) or names
+
+
+def values_by_image(
+    samples: list[Sample], tables: list[pd.DataFrame], features: list[str], zones: list[str]
+) -> pd.DataFrame:
+    """A row for each feature, zone and image, with the weight that the image has within its animal."""
+    rows = [
+        {"image": sample.name, "animal": sample.animal, "group": sample.group, **row}
+        for sample, table in zip(samples, tables, strict=True)
+        for row in _values(sample, table[table["zone"].isin(zones)], features)
+    ]
+    order = {"feature": features, "zone": zones}
+    return pd.DataFrame(rows).sort_values(
+        list(order), key=lambda c: c.map(order[c.name].index), kind="stable", ignore_index=True
+    )
+
+
+def _values(sample: Sample, table: pd.DataFrame, features: list[str]) -> Iterator[dict[str, Any]]:
+    cells = None
+    if any(feature not in table for feature in features if _UNIT.sub("", feature) not in USUAL):
+        # A fresh Result, so that the cells of a whole study don't pile up in memory.
+        cells = replace(sample.result).cells
+    for zone in table.to_dict("records"):
+        area = zone.get("tissue_area_mm2", zone.get("tissue_area_px"))
+        for feature in features:
+            value = zone[feature] if feature in zone else _mean_of_cells(cells, feature, zone)
+            n_cells = zone["n_neighbors_reliable" if _needs_neighbours(feature) else "n_usable"]
+            weight = n_cells
+            if feature in _SHARES_OF_AREA:
+                weight, n_cells = area, np.nan
+            elif feature == "percent_in_patches":
+                weight = area * zone["percent_usable"] / 100
+            elif feature.startswith("density"):
+                weight = n_cells / value  # the cells' area, which makes the mean their pooled density
+            yield {
+                "feature": feature,
+                "zone": zone["zone"],
+                "value": value,
+                "weight": weight,
+                "n_cells": n_cells,
+            }
+
+
+def _needs_neighbours(feature: str) -> bool:
+    return feature in ("percent_hexagonal", "mean_neighbors", "mean_n_neighbors")
+
+
+def _mean_of_cells(cells: pd.DataFrame | None, feature: str, zone: dict[str, Any]) -> float:
+    name = feature.removeprefix("mean_")
+    if cells is None or name not in cells:
+        return np.nan
+    weight = cells["neighbor_weight" if _needs_neighbours(feature) else "weight"]
+    chosen = cells["usable"] & cells[name].notna() & (weight > 0)
+    if zone["kind"] == "region":
+        chosen = chosen & ("; " + cells["region"] + "; ").str.contains(f"; {zone['zone']}; ", regex=False)
+    elif zone["kind"] != "all":
+        chosen = chosen & (cells["zone" if zone["kind"] == "ring" else "quadrant"] == zone["zone"])
+    return float(np.average(cells[name][chosen], weights=weight[chosen])) if chosen.any() else np.nan

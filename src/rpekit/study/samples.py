@@ -1,0 +1,119 @@
+"""Joining a sample sheet to the results of its images."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path, PureWindowsPath
+
+from rpekit.errors import RpekitError
+from rpekit.io import SUMMARY_FILE, Result, Sheet, file_hash, open_result
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One image's result, with the animal it came from and its value of the factor."""
+
+    result: Result
+    animal: str
+    group: str | float
+
+    @property
+    def name(self) -> str:
+        return self.result.folder.name
+
+
+def find_results(folder: Path) -> list[Result]:
+    """The results that `analyze` wrote in a folder."""
+    results = [open_result(path) for path in sorted(folder.glob(f"[!.]*/{SUMMARY_FILE}"))]
+    if not results:
+        raise RpekitError(f"{folder}: it holds no results. Give the folder that `rpekit analyze -o` wrote.")
+    return results
+
+
+def join(results: list[Result], sheet: Sheet, *, by: str, animal: str, as_groups: bool) -> list[Sample]:
+    """A sample for each result that the sheet names. A row without a result is refused, never dropped."""
+    if animal not in sheet:
+        raise RpekitError(
+            f"{sheet.path}: there is no column {animal!r}. Which column names the animal or donor? "
+            f"Give it with --animal; the sheet has {', '.join(sheet.columns)}. "
+            "Only if every image is from a different animal, give --animal image."
+        )
+    if sheet.name(animal) == sheet.name(by):
+        raise RpekitError(
+            f"{sheet.path}: {by!r} can't be both the factor and the animal. Choose another --by."
+        )
+    rows = zip(
+        _results_by_row(results, sheet), sheet.groups(animal), _factor(sheet, by, as_groups), strict=True
+    )
+    samples = [Sample(result, name, group) for found, name, group in rows for result in found]
+    return sorted(samples, key=lambda sample: (sample.animal, sample.name))
+
+
+def _factor(sheet: Sheet, by: str, as_groups: bool) -> Sequence[str | float]:
+    """Numbers if they make a trend, which takes three different ones. Otherwise names."""
+    if not sheet.is_numeric(by):
+        return sheet.groups(by)
+    try:
+        numbers = sheet.numbers(by)
+    except RpekitError:
+        if as_groups:  # such as doses of 1, 10 and "vehicle"
+            return sheet.groups(by)
+        raise
+    return (
+        [f"{number:.12g}" for number in numbers] if as_groups or len(set(numbers)) < 3 else numbers.tolist()
+    )
+
+
+def _results_by_row(results: list[Result], sheet: Sheet) -> list[list[Result]]:
+    """Each row's results: one for each scene and time point, unless the row gives its `scene`."""
+    scenes = sheet.numbers("scene", allow_empty=True) if "scene" in sheet else None
+    first_row: dict[Path, int] = {}
+    by_row = []
+    for index, path in enumerate(sheet.images(must_exist=False)):
+        found = _results_of(path, results)
+        if scenes is not None and scenes[index] >= 0:
+            found = [
+                r for r in found if r.summary["input"]["n_scenes"] == 1 or _place(r)[0] + 1 == scenes[index]
+            ]
+        if not found:
+            problem = (
+                f"{path.name} has no result in {results[0].folder.parent}. Analyse it, or remove the row."
+            )
+            raise sheet.error(index, "image", problem)
+        if len({_place(result) for result in found}) < len(found):
+            names = ", ".join(result.folder.name for result in found)
+            raise sheet.error(
+                index, "image", f"it fits several results. Put one of these in its place: {names}."
+            )
+        for result in found:
+            if (first := first_row.setdefault(result.folder, index)) != index:
+                problem = (
+                    f"{result.folder.name} is also in row {sheet.row_numbers[first]}. List each image once."
+                )
+                raise sheet.error(index, "image", problem)
+        by_row.append(found)
+    return by_row
+
+
+def _place(result: Result) -> tuple[int, int]:
+    return result.summary["input"]["scene"], result.summary["input"]["time"]
+
+
+def _results_of(path: Path, results: list[Result]) -> list[Result]:
+    """By path; for an image that has moved, by content; for one that is gone, by name."""
+    resolved = str(path.resolve())
+    if found := [result for result in results if result.summary["input"]["path"] == resolved]:
+        return found
+    if named := [result for result in results if result.folder.name == path.name and not path.is_file()]:
+        return named
+    if path.exists():
+        digest = file_hash(path)
+        results = [result for result in results if result.summary["input"]["sha256"] == digest]
+    shared = [_shared_ending(path, result.summary["input"]["path"]) for result in results]
+    best = max(shared, default=0)
+    return [r for r, count in zip(results, shared, strict=True) if count == best and (count or path.exists())]
+
+
+def _shared_ending(path: Path, stored: str) -> int:
+    """How many last parts two paths share. The stored one may be from another system, so any slash counts."""
+    ours, theirs = ([part.casefold() for part in reversed(p.parts)] for p in (path, PureWindowsPath(stored)))
+    return next((i for i, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b), len(ours))
