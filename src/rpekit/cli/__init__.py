@@ -3,12 +3,18 @@
 import atexit
 import gc
 import logging
+import os
+import shutil
 import signal
 import sys
+import tempfile
+from pathlib import Path
 from typing import Any, NoReturn
 
 import typer
 
+from rpekit.cli import function
+from rpekit.cli.absorbance import absorbance
 from rpekit.cli.analyze import analyze
 from rpekit.cli.compare import compare
 from rpekit.cli.demo import demo
@@ -32,6 +38,8 @@ app.command()(view)
 app.command()(evaluate)
 app.command()(train)
 app.command()(compare)
+app.command()(absorbance)
+app.add_typer(function.app, name="function")
 app.command()(info)
 app.command()(export)
 
@@ -39,6 +47,7 @@ app.command()(export)
 def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     _show_progress()
+    _find_room_for_compiled_code()
     # Searching the libraries' objects for cycles, as they load and at exit, would slow every short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -58,6 +67,14 @@ def _show_progress() -> None:
     log.setLevel(logging.INFO)
     # Libraries warn of the damage in a file that we then report in one line.
     logging.lastResort = logging.NullHandler()
+
+
+def _find_room_for_compiled_code() -> None:
+    """Numba refuses to load if it can write neither beside rpekit nor at home, as in many containers."""
+    places = Path(__file__).parent, os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~")  # noqa: PTH111
+    if "NUMBA_CACHE_DIR" not in os.environ and not any(os.access(place, os.W_OK) for place in places):
+        os.environ["NUMBA_CACHE_DIR"] = folder = tempfile.mkdtemp()
+        atexit.register(shutil.rmtree, folder, ignore_errors=True)
 
 
 def _stop(number: int, frame: Any) -> NoReturn:

@@ -13,7 +13,7 @@ def train(
     out: Annotated[Path, option("MODEL", "The folder for the model and its report.", "--out", "-o")],
     preset: Annotated[str, option("compact|paper|vgg16", "The network and its losses.")] = "compact",
     start: Annotated[
-        str | None, option("default|scratch|M", "Default: the shipped model, for compact.")
+        str | None, option("default|scratch|imagenet|M", "Default: the shipped model, for compact.")
     ] = None,
     labels: Annotated[
         Path | None, option("DIR", "Label images named like the images, or corrected results.")
@@ -41,6 +41,7 @@ def train(
 
     trained = train(**arguments)
     typer.echo(
-        f"Cell F1 on damaged held-back patches: {trained.before.damaged:.3f} before, {trained.after.damaged:.3f} after.\n"
+        f"Cell F1 on damaged held-back patches: {trained.before.damaged:.3f} before, "
+        f"{trained.after.damaged:.3f} after.\n"
         f"Open {out / 'report.html'}, and use the model with: rpekit analyze --model {out}"
     )

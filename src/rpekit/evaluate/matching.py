@@ -31,7 +31,7 @@ def match_cells(predicted: Plane, true: Plane) -> Matches:
         raise RpekitError(
             f"Predicted and true labels must be 2-D and of one size, not {predicted.shape} and {true.shape}."
         )
-    predicted_label, true_label, shared = _overlaps(predicted, true)
+    predicted_label, true_label, shared = overlaps(predicted, true)
     predicted_ids, predicted_row = np.unique(predicted_label, return_inverse=True)
     true_ids, true_row = np.unique(true_label, return_inverse=True)
     predicted_areas, true_areas = np.bincount(predicted_row, shared), np.bincount(true_row, shared)
@@ -50,7 +50,7 @@ def match_cells(predicted: Plane, true: Plane) -> Matches:
     )
 
 
-def _overlaps(predicted: Plane, true: Plane) -> tuple[Array, Array, Array]:
+def overlaps(predicted: Plane, true: Plane) -> tuple[Array, Array, Array]:
     """Every pair of labels that share a pixel, and how many they share."""
     keys, lengths = [], []
     for window in grid(true.shape, TILE):

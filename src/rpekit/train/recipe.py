@@ -11,6 +11,7 @@ from rpekit.train.loop import warm_then_fall
 from rpekit.train.network import Segmenter
 from rpekit.train.paper import PaperNetwork
 from rpekit.train.s4 import S4
+from rpekit.train.vgg16 import VggUNet
 
 _LIGHT_S4 = S4(pairwise=0.1, hidden=128, projection=256)
 
@@ -20,6 +21,7 @@ class Recipe:
     """Three teachers share a step; each is off when its number of patches per step is 0."""
 
     network: str = "compact"
+    maps: int = 3  # border, tissue and S⁴'s output; or one for both border and S⁴
     crop: int = 96
     s4_patches: int = 3  # each gives two views
     simulated_patches: int = 10
@@ -31,17 +33,21 @@ class Recipe:
     # ...and most views get the simulator's damage in place of AugCut's.
     simulated_damage: float = 0.75
     learning_rate: float = 4e-3
+    encoder_weights: str = ""  # for vgg16: "imagenet", or a file of those weights
 
     def build(self) -> Segmenter:
         if self.network == "paper":
             return PaperNetwork()
-        # Only the simulator knows where there is no tissue.
-        return CompactNetwork(maps=3 if self.simulated_patches else 1)
+        if self.network == "vgg16":
+            return VggUNet(self.encoder_weights)
+        return CompactNetwork(self.maps)
 
     def optimiser(self, module: nn.Module) -> torch.optim.Optimizer:
         weights = [weight for weight in module.parameters() if weight.requires_grad]
         if self.network == "paper":
             return torch.optim.Adam(weights, self.learning_rate, (0.5, 0.999), weight_decay=1e-4)
+        if self.network == "vgg16":
+            return torch.optim.Adam(weights, self.learning_rate)
         return torch.optim.AdamW(weights, self.learning_rate, (0.9, 0.98), weight_decay=0.03, fused=True)
 
     def schedule(self, fraction: float) -> float:
@@ -58,6 +64,7 @@ def warm_restarts(fraction: float) -> float:
 COMPACT = Recipe()
 PAPER = Recipe(
     network="paper",
+    maps=1,
     crop=64,
     s4_patches=64,
     simulated_patches=0,
@@ -72,4 +79,6 @@ PAPER = Recipe(
 COMPACT_S4 = replace(
     PAPER, network="compact", s4_patches=16, labelled_patches=32, s4=COMPACT.s4, learning_rate=2e-3
 )
-PRESETS = {"compact": COMPACT, "paper": PAPER}
+# Padi et al.'s U-Net, which learns from labels alone.
+VGG16 = replace(PAPER, network="vgg16", s4_patches=0, labelled_patches=8, learning_rate=2e-4)
+PRESETS = {"compact": COMPACT, "paper": PAPER, "vgg16": VGG16}

@@ -13,7 +13,8 @@ from typing import Any
 
 from rpekit import io
 from rpekit.errors import RpekitError
-from rpekit.segment import Model, load_model
+from rpekit.report.training import write_training_report
+from rpekit.segment import load_model
 from rpekit.segment.model import FILE_IN_FOLDER
 from rpekit.train.check import Marks
 from rpekit.train.fit import fit_segmenter
@@ -27,7 +28,7 @@ from rpekit.workflows.training_data import collect_patches
 FEWEST_PATCHES = 4
 _TEACHERS = {"s4": "s4_patches", "simulation": "simulated_patches", "labels": "labelled_patches"}
 _SECONDS_TO_FINISH = 25  # of --minutes, for calibration, the check and the report
-_PAPER_EPOCHS = 150
+_MINUTES, _PAPER_EPOCHS = 5, 150
 
 
 @dataclass(frozen=True)
@@ -57,91 +58,74 @@ def train(
     borders: str | None = None,
     axes: str | None = None,
 ) -> Trained:
-    """Train on images, folders or a sample sheet, and write the model and its report to the folder `out`.
+    """Train on images, folders or a sample sheet; write the model and its report to the folder `out`.
 
-    `start` is "default", "scratch" or a model. `labels` is a folder of label images or of corrected results.
+    `start` is "default", "scratch", a model or, for vgg16, "imagenet".
+    `labels` is a folder of label images or of corrected results.
     `teachers` picks among "s4", "simulation" and "labels". A model that is worse than its start is refused.
     """
-    from rpekit.report.training import write_training_report
-
     began, folder = time.monotonic(), Path(out)
     recipe = _recipe(preset, teachers)
-    if (
-        (minutes is not None and steps is not None)
-        or seed < 0
-        or any(n is not None and not 0 < n < math.inf for n in (minutes, steps))
-    ):
+    amounts = [amount for amount in (minutes, steps) if amount is not None]
+    if len(amounts) > 1 or not all(0 < amount < math.inf for amount in amounts) or seed < 0:
         raise RpekitError("Give either --minutes or --steps, above 0, and a --seed of 0 or more.")
     start = start or ("default" if recipe.network == "compact" else "scratch")
-    first = None if start == "scratch" else load_model(Path(start) if start != "default" else None)
-    checkpoints = list(
-        folder.resolve().parent.glob(f"{glob.escape(folder.resolve().name)}.{'?' * 10}.checkpoint")
-    )
-    if checkpoints and not resume:
-        raise RpekitError(
-            f"{checkpoints[0]}: an earlier run didn't finish. Add --resume, or delete this file."
-        )
+    if start == "imagenet" or Path(start).suffix == ".safetensors":
+        if recipe.network != "vgg16":
+            raise RpekitError("Only --preset vgg16 can start from ImageNet weights.")
+        recipe = replace(recipe, encoder_weights=str(start))
+    first = None if start == "scratch" or recipe.encoder_weights else load_model(os.fspath(start))
     items = io.collect_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
     options = Options(channel=channel, diameter=diameter, borders=borders, axes=axes)
     with io.staged_folder(folder) as stage:
         patches = collect_patches(items, options, Path(labels) if labels else None, load_model(first))
         training, held_back = _split(patches, recipe, items)
-        if recipe.network == "paper" and not minutes:
-            steps = steps or _PAPER_EPOCHS * math.ceil(len(training) / PRESETS["paper"].s4_patches)
-        checkpoint = _checkpoint(folder, training, first, (recipe, minutes, steps, seed))
-        if checkpoints and checkpoint not in checkpoints:
-            raise RpekitError(
-                f"{checkpoints[0]}: that run had other images or settings. Repeat its command, or delete this file."
-            )
-        seconds = 60 * (minutes or 5)
-        budget = Budget(
-            max(seconds - (time.monotonic() - began) - _SECONDS_TO_FINISH, seconds / 3) / 60, steps
-        )
+        if recipe.network == "paper" and not amounts:
+            steps = _PAPER_EPOCHS * math.ceil(len(training) / PRESETS["paper"].s4_patches)
+        checkpoint = _checkpoint(folder, training, (first and first.sha256, recipe, amounts, seed), resume)
+        seconds = 60 * (minutes or _MINUTES)
+        seconds = max(seconds - (time.monotonic() - began) - _SECONDS_TO_FINISH, seconds / 3)
+        settings: dict[str, Any] = {
+            "Model": folder.name,
+            "Images": len(items),
+            "Patches": len(training),
+            "Patches held back": len(held_back),
+            "Patches with labels": sum(patch.labels is not None for patch in patches),
+            "Preset": preset,
+            "Start": str(start),
+            "Seed": seed,
+            "Device": best_device().type,
+        }
+        verb = "Resuming" if checkpoint.exists() else "Training"
         log.info(
-            "%s on %d patches, with %d held back (%s).",
-            "Resuming" if checkpoints else "Training",
+            "%s on %d patches (%s); %d are held back.",
+            verb,
             len(training),
+            settings["Device"],
             len(held_back),
-            best_device().type,
         )
         fit = fit_segmenter(
             training,
             held_back,
             recipe,
-            budget,
+            Budget(seconds / 60, steps),
             stage / FILE_IN_FOLDER,
             start=first,
             seed=seed,
             checkpoint=checkpoint,
             progress=_progress(),
         )
-        settings = {
-            "Model": folder.name,
-            "Images": len(items),
-            "Patches": f"{len(training)}, and {len(held_back)} held back; {sum(p.labels is not None for p in patches)} with labels",
-            "Preset": preset,
-            "Start": str(start),
-            "Teachers": ", ".join(
-                name
-                for name in _TEACHERS
-                if getattr(recipe, _TEACHERS[name]) and (name != "labels" or "labels" in fit.history[-1])
-            ),
-            "Steps": len(fit.history),
-            "Seed": seed,
-            "Device": best_device().type,
-        }
+        settings["Steps"] = len(fit.history)
+        report = checkpoint.with_suffix(".refused.html") if fit.refusal else stage / "report.html"
+        write_training_report(report, fit, load_model(first), training, held_back, settings)
         if fit.refusal:
-            report = checkpoint.with_suffix(".refused.html")
-            write_training_report(report, fit, load_model(first), training, held_back, settings)
             checkpoint.unlink(missing_ok=True)
             raise RpekitError(
-                f"{folder}: not written, as the new model is worse than its start: {fit.refusal}. Keep the model you have, or train on more images. See {report}"
+                f"{folder}: not written, as the new model is worse than its start: {fit.refusal}. "
+                f"Keep the model you have, or train on more images. See {report}"
             )
-        write_training_report(stage / "report.html", fit, load_model(first), training, held_back, settings)
-        marks = {"before": asdict(fit.before), "after": asdict(fit.after)}
-        (stage / "training.json").write_text(
-            json.dumps({"settings": settings, "f1": marks}, indent=1), "utf-8"
-        )
+        record = {"settings": settings, "f1_before": asdict(fit.before), "f1_after": asdict(fit.after)}
+        (stage / "training.json").write_text(json.dumps(record, indent=1), "utf-8")
     checkpoint.unlink(missing_ok=True)
     if not first and (shortfall := fit.after.worse_than(fit.reference, labelled=False)):
         log.info("The shipped model is still ahead of this one: %s.", shortfall)
@@ -159,10 +143,7 @@ def _recipe(preset: str, teachers: Sequence[str] | None) -> Recipe:
             f"The teachers of the preset {preset} are {', '.join(offered)}; not {', '.join(teachers)!r}."
         )
     changes: dict[str, Any] = {field: 0 for name, field in _TEACHERS.items() if name not in teachers}
-    # Without the simulator, a network's own cells are too poor at first to learn from.
-    return replace(
-        PRESETS[preset], **changes, self_labels=PRESETS[preset].self_labels and "simulation" in teachers
-    )
+    return replace(PRESETS[preset], **changes)
 
 
 def _split(
@@ -175,18 +156,27 @@ def _split(
         patches = [patch for patch in patches if patch.labels is not None]
     if len(patches) < FEWEST_PATCHES:
         raise RpekitError(
-            f"{where}: found {len(patches)} clear or labelled patches, and training needs {FEWEST_PATCHES}, each about "
-            "6 by 6 cells with visible borders. Add images or --labels, or give --channel, --diameter and --borders."
+            f"{where}: found {len(patches)} clear or labelled patches, and training needs {FEWEST_PATCHES}, "
+            "each about 6 by 6 cells with visible borders. Add images or --labels, or give --diameter."
         )
     return hold_back(patches)
 
 
-def _checkpoint(folder: Path, patches: Sequence[Patch], start: Model | None, settings: object) -> Path:
+def _checkpoint(folder: Path, patches: Sequence[Patch], settings: object, resume: bool) -> Path:
     """Beside the model's folder. Its name holds a hash of the run, so that only that run resumes from it."""
-    digest = hashlib.sha256(repr((settings, start and start.sha256)).encode())
+    digest = hashlib.sha256(repr(settings).encode())
     for patch in patches:
         digest.update(patch.image.tobytes() + (b"" if patch.labels is None else patch.labels.tobytes()))
-    return folder.resolve().with_name(f"{folder.resolve().name}.{digest.hexdigest()[:10]}.checkpoint")
+    folder = folder.resolve()
+    ours = folder.with_name(f"{folder.name}.{digest.hexdigest()[:10]}.checkpoint")
+    for earlier in folder.parent.glob(f"{glob.escape(folder.name)}.{'?' * 10}.checkpoint"):
+        if earlier != ours:
+            raise RpekitError(
+                f"{earlier}: an unfinished run with other inputs. Resume it, or delete this file."
+            )
+        if not resume:
+            raise RpekitError(f"{earlier}: an earlier run didn't finish. Add --resume, or delete this file.")
+    return ours
 
 
 def _progress() -> Progress:

@@ -1,0 +1,56 @@
+"""`rpekit absorbance`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rpekit.cli.analyze import option
+from rpekit.errors import RpekitError
+
+
+def absorbance(
+    samples: Annotated[list[Path], typer.Argument(help="TIFFs or folders of them, or one SQuIRE folder.")],
+    out: Annotated[Path, option("OUT", "The folder for the absorbance files.", "--out", "-o")],
+    blank: Annotated[Path | None, option("FILE", "Frames of a lit well without cells.")] = None,
+    dark: Annotated[Path | None, option("FILE", "Frames with the light off.")] = None,
+    exposures: Annotated[
+        str, option("MS,MS", "The sample's. Default: the file's, or doubling from the blank's.")
+    ] = "",
+    blank_exposure: Annotated[
+        float | None, option("MS", "Default: the file's, or the sample's first.")
+    ] = None,
+    axes: Annotated[
+        str | None, option("TZCYX", "T is exposure, Z replicate, C colour. Default: the file's.")
+    ] = None,
+    saturation: Annotated[float | None, option("N", "The camera's highest value. Default: found.")] = None,
+    pixel_size_um: Annotated[
+        float | None, option("UM", "In µm. Default: the file's.", "--pixel-size")
+    ] = None,
+    stability: Annotated[
+        Path | None, option("CSV", "The blank's 'Average Slope' by round. Default: SQuIRE's.")
+    ] = None,
+    drift_limits: Annotated[tuple[float, float], option("MAX MEAN", "For the stability check.")] = (
+        1e-4,
+        5e-5,
+    ),
+) -> None:
+    """Turn bright-field frames into absorbance, with its uncertainty."""
+    arguments = dict(locals())
+    try:
+        arguments["exposures"] = [float(time) for time in exposures.replace(",", " ").split()]
+    except ValueError:
+        raise RpekitError(f"--exposures takes times such as 10,20,40, not {exposures!r}.") from None
+
+    from rpekit.workflows.absorbance import TABLE_FILE, absorbance
+
+    table = absorbance(**arguments)
+    typer.echo(f"Converted {len(table)} into {out}; {TABLE_FILE} lists them.")
+    for (colours, steps, replicates), rows in table.groupby(["n_colours", "n_exposures", "n_replicates"]):
+        typer.echo(f"{len(rows)} with colours: {colours}, exposures: {steps}, replicates: {replicates}.")
+    saturated, invalid = table[["n_saturated", "n_invalid"]].sum()
+    typer.echo(f"Left empty: {saturated:,} saturated and {invalid:,} invalid pixels.")
+    if table["median_uncertainty"].isna().any():
+        typer.echo("Without replicates the uncertainty is unknown, and left empty.")
+    for verdict in table["stability"].unique():
+        typer.echo(f"Microscope stability: {verdict}.")

@@ -1,0 +1,188 @@
+"""A fitted model: predicting with it, and its folder of JSON, arrays and ONNX."""
+
+import json
+import math
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+
+from rpekit import __version__
+from rpekit.errors import RpekitError
+from rpekit.function.cells import CellFeatures
+from rpekit.function.dataset import Dataset, read_features
+from rpekit.function.field import FieldFeatures
+from rpekit.function.images import Optics
+from rpekit.function.methods import Method, Predictor
+from rpekit.function.network import NetworkRegressor
+from rpekit.function.novelty import Novelty
+from rpekit.function.regressors import Regressor, Scaler
+from rpekit.function.target import Target
+from rpekit.function.tiled import Describer, Tiles, read_tiles
+from rpekit.io import Input, Sheet
+from rpekit.segment import load_model
+from rpekit.tiles import Array
+
+FORMAT_VERSION = 1
+_SETTINGS, _ARRAYS, _NETWORK, _SEGMENTER = "model.json", "arrays.npz", "network.onnx", "segmenter.onnx"
+
+
+@dataclass(frozen=True)
+class FunctionModel:
+    target: Target
+    method: Method
+    predictor: Predictor
+    features: list[str]
+    describer: Describer | None  # None, like `optics`, for a table of features
+    optics: Optics | None
+    novelty: Novelty
+    half_width: float  # of the 90% interval, in levels; NaN if there were too few groups
+    group: str
+    n_groups: int
+    better_than_mean: bool
+    simulated: bool
+
+    @classmethod
+    def fit(
+        cls, data: Dataset, method: Method, group: str, half_width: float, better: bool, simulated: bool
+    ) -> "FunctionModel":
+        described = _described_by(method)
+        return cls(
+            data.target,
+            method,
+            method.fit(data, data.tiles),
+            data.tiles.names[described],
+            data.describers.get(described),
+            data.optics,
+            Novelty.fit(data.tiles.pooled(data.tiles.inputs[described]), data.groups),
+            half_width,
+            group,
+            data.n_groups,
+            better,
+            simulated,
+        )
+
+    def predict_images(self, sources: Sequence[Input], pixel_size_um: float | None = None) -> pd.DataFrame:
+        """A row for each image: predicted, lower, upper and novelty."""
+        optics = self.optics
+        assert self.describer and optics
+        describers = {_described_by(self.method): self.describer}
+        if isinstance(network := self.predictor, NetworkRegressor):
+            describers["network"] = lambda tile: {"level": network.of_tile(tile)}
+        tiles = read_tiles(
+            sources,
+            describers,
+            lambda found, source: optics.check(found, source.path, "the model's images"),
+            pixel_size_um=pixel_size_um,
+        )
+        if tiles.names[_described_by(self.method)] != self.features:
+            raise RpekitError("This model was fitted on another rpekit's features. Fit it again.")
+        if "network" in describers:
+            return self._estimates(tiles.pooled(tiles.inputs["network"][:, 0]), tiles)
+        return self._estimates(self.method.predict(self.predictor, tiles), tiles)
+
+    def predict_table(self, sheet: Sheet) -> pd.DataFrame:
+        """As `predict_images`, for the rows of a table of features."""
+        tiles = read_features(sheet, self.features)
+        return self._estimates(self.method.predict(self.predictor, tiles), tiles)
+
+    def _estimates(self, levels: Array, tiles: Tiles) -> pd.DataFrame:
+        novelty = self.novelty(tiles.pooled(tiles.inputs[_described_by(self.method)]))
+        estimates = self.target.estimates(levels, self.half_width, tiles.scale(self.target))
+        return pd.DataFrame(estimates | {"novelty": novelty})
+
+    def save(self, folder: Path) -> None:
+        settings: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "rpekit": __version__,
+            "target": asdict(self.target),
+            "method": asdict(self.method),
+            "optics": self.optics and asdict(self.optics),
+            "half_width": self.half_width,
+            "group": self.group,
+            "n_groups": self.n_groups,
+            "better_than_mean": self.better_than_mean,
+            "simulated": self.simulated,
+            "n_parameters": self.predictor.n_parameters,
+            "features": self.features,
+        }
+        parts = {"novelty_scaler": vars(self.novelty.scaler)}
+        parts["novelty"] = {"examples": self.novelty.examples, "limit": self.novelty.limit}
+        if isinstance(self.predictor, Regressor):
+            parts |= {"scaler": vars(self.predictor.scaler), "regressor": self.predictor.arrays}
+        else:
+            (folder / _NETWORK).write_bytes(self.predictor.onnx)
+        if isinstance(self.describer, FieldFeatures | CellFeatures):
+            settings["intensity_range"] = self.describer.intensity_range
+        if isinstance(self.describer, CellFeatures):
+            # Its own copy: a later rpekit may ship a segmenter that draws other cells.
+            shutil.copyfile(self.describer.segmenter.path, folder / _SEGMENTER)
+            settings |= {"diameter": self.describer.diameter, "borders": self.describer.borders}
+        arrays = {f"{part}.{name}": array for part, named in parts.items() for name, array in named.items()}
+        np.savez_compressed(folder / _ARRAYS, **arrays)
+        write_json(folder / _SETTINGS, settings)
+
+    @classmethod
+    def open(cls, folder: Path) -> "FunctionModel":
+        if not (folder / _SETTINGS).is_file():
+            raise RpekitError(
+                f"{folder}: this is no model. Give the folder that `rpekit function fit` wrote."
+            )
+        try:
+            return cls._read(folder)
+        except RpekitError:
+            raise
+        except (ValueError, KeyError, TypeError, EOFError, BadZipFile, FileNotFoundError) as error:
+            raise RpekitError(f"{folder}: the model is damaged ({error}). Copy or fit it again.") from error
+
+    @classmethod
+    def _read(cls, folder: Path) -> "FunctionModel":
+        settings = json.loads((folder / _SETTINGS).read_bytes())
+        if settings["format_version"] > FORMAT_VERSION:
+            raise RpekitError(f"{folder}: made by a newer rpekit. Upgrade rpekit to use it.")
+        parts: dict[str, dict[str, Array]] = {}
+        with (folder / _ARRAYS).open("rb") as file:
+            for key, array in np.load(file, allow_pickle=False).items():
+                part, name = key.split(".")
+                parts.setdefault(part, {})[name] = array
+        method, optics = Method(**settings["method"]), settings["optics"]
+        predictor: Predictor
+        if method.approach == "network":
+            predictor = NetworkRegressor((folder / _NETWORK).read_bytes(), settings["n_parameters"])
+        else:
+            predictor = Regressor(method.learner, Scaler(**parts["scaler"]), parts["regressor"])
+        describer: Describer | None = None
+        if method.approach == "cells":
+            segmenter, diameter = load_model(folder / _SEGMENTER), settings["diameter"]
+            describer = CellFeatures(settings["intensity_range"], segmenter, diameter, settings["borders"])
+        elif optics:
+            describer = FieldFeatures(settings["intensity_range"])
+        return cls(
+            Target(**settings["target"]),
+            method,
+            predictor,
+            settings["features"],
+            describer,
+            optics and Optics(**optics),
+            Novelty(Scaler(**parts["novelty_scaler"]), **parts["novelty"]),
+            math.nan if settings["half_width"] is None else settings["half_width"],
+            settings["group"],
+            settings["n_groups"],
+            settings["better_than_mean"],
+            settings["simulated"],
+        )
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """NaN, which JSON lacks, becomes null."""
+    plain = json.loads(json.dumps(content), parse_constant=lambda _: None)
+    path.write_text(json.dumps(plain, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")
+
+
+def _described_by(method: Method) -> str:
+    return "field" if method.approach == "network" else method.approach

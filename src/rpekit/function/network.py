@@ -1,0 +1,44 @@
+"""The `network` approach, once trained: an ONNX network from a tile's pixels to its value."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rpekit.function.images import filled
+from rpekit.segment.contrast import even_contrast
+from rpekit.segment.model import Network
+from rpekit.tiles import Array, on_threads
+
+PRESETS = ("compact", "paper")
+
+
+@dataclass(frozen=True)
+class NetworkRegressor:
+    onnx: bytes
+    n_parameters: int
+
+    @classmethod
+    def fit(
+        cls, preset: str, tiles: Array, values: Array, steps: int | None, seed: int
+    ) -> "NetworkRegressor":
+        from rpekit.train.regression import train_regressor
+
+        trained = train_regressor([_layers(tile) for tile in tiles], values, preset, steps, seed)
+        return cls(trained.onnx, trained.n_parameters)
+
+    def __call__(self, tiles: Array) -> Array:
+        return np.fromiter(on_threads(self.of_tile, tiles), float)
+
+    def of_tile(self, tile: Array) -> float:
+        return float(self._network.session.run(None, {"pixels": _layers(tile)[None]})[0][0])
+
+    @cached_property
+    def _network(self) -> Network:
+        return Network(self.onnx)
+
+
+def _layers(tile: Array) -> Array:
+    """The channels, and their local contrast, in which faint borders count as much as dark pigment."""
+    channels = np.stack([filled(channel) for channel in tile])
+    return np.concatenate([channels, even_contrast(channels.mean(axis=0))[None]])

@@ -1,0 +1,182 @@
+"""The paper's five regressors. scikit-learn fits them; they are kept as arrays, which can't run code."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from rpekit.tiles import Array
+
+Arrays = dict[str, Array]
+_PENALTIES = np.logspace(0, -3, 15)
+_PENALTY_FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """Reins in wild values, fills gaps with the median, notes where they were, and scales to mean 0, SD 1."""
+
+    limits: Array  # lowest, median and highest
+    has_gaps: Array
+    mean: Array
+    spread: Array
+
+    @classmethod
+    def fit(cls, features: Array, fence: float = 3.0) -> "Scaler":
+        """Values more than `fence` interquartile ranges beyond a quartile are wild (Tukey's "far out")."""
+        gaps = np.isnan(features)
+        known = np.where(gaps.all(axis=0), 0, features)
+        lower, median, upper = (np.nanpercentile if gaps.any() else np.percentile)(
+            known, [25, 50, 75], axis=0
+        )
+        reach = fence * np.where(upper > lower, upper - lower, np.inf)
+        raw = cls(np.stack([lower - reach, median, upper + reach]), gaps.any(axis=0), np.zeros(1), np.ones(1))
+        complete = raw(features)
+        mean, spread = complete.mean(axis=0), complete.std(axis=0)
+        # What is constant in training can teach nothing, and is scaled away.
+        return replace(raw, mean=mean, spread=np.where(spread > 1e-9 * np.abs(mean), spread, np.inf))
+
+    def __call__(self, features: Array) -> Array:
+        gaps, (lowest, median, highest) = np.isnan(features), self.limits
+        complete = np.where(gaps, median, features.clip(lowest, highest))
+        return (np.hstack([complete, gaps[:, self.has_gaps]]) - self.mean) / self.spread
+
+
+@dataclass(frozen=True)
+class Regressor:
+    kind: str
+    scaler: Scaler
+    arrays: Arrays
+
+    @classmethod
+    def fit(cls, kind: str, features: Array, values: Array, groups: Array, seed: int = 0) -> "Regressor":
+        """`groups` keeps a well's rows together where a regressor tunes itself."""
+        from sklearn.exceptions import ConvergenceWarning
+
+        scaler, spread = Scaler.fit(features), values.std() or 1.0
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # iterations are a budget
+            arrays = _KINDS[kind][0](scaler(features), (values - values.mean()) / spread, groups, seed)
+        return cls(kind, scaler, arrays | {"target": np.array([values.mean(), spread])})
+
+    def __call__(self, features: Array) -> Array:
+        mean, spread = self.arrays["target"]
+        return mean + spread * _KINDS[self.kind][1](self.arrays, self.scaler(features))
+
+    @property
+    def n_parameters(self) -> int:
+        """Weights; for a forest, its thresholds and leaf values."""
+        if self.kind == "forest":
+            return len(self.arrays["threshold"])
+        return sum(array.size for name, array in self.arrays.items() if name != "target")
+
+
+def _fit_linear(x: Array, y: Array, groups: Array, seed: int) -> Arrays:
+    """An elastic net, which can drop features. ElasticNetCV would choose its penalty by recognising wells."""
+    from sklearn.linear_model import enet_path
+
+    def fit(rows: Array) -> tuple[Array, Array]:
+        x_mean, y_mean = x[rows].mean(axis=0), y[rows].mean()
+        weights = enet_path(
+            x[rows] - x_mean, y[rows] - y_mean, l1_ratio=0.8, alphas=_PENALTIES, max_iter=500
+        )[1]
+        return weights, y_mean - x_mean @ weights
+
+    folds = np.unique(groups, return_inverse=True)[1] % _PENALTY_FOLDS
+    errors = np.zeros(len(_PENALTIES))
+    for fold in np.unique(folds) if folds.any() else ():
+        weights, biases = fit(folds != fold)
+        errors += np.square(x[folds == fold] @ weights + biases - y[folds == fold, None]).sum(axis=0)
+    best = errors.argsort(kind="stable")[:4]  # among few groups the very best is largely luck
+    weights, biases = fit(np.ones(len(y), bool))
+    return {
+        "weights0": weights[:, best].mean(axis=1, keepdims=True),
+        "bias0": biases[best].mean(keepdims=True),
+    }
+
+
+def _fit_perceptron(x: Array, y: Array, **settings: Any) -> Arrays:
+    from sklearn.neural_network import MLPRegressor
+
+    network = MLPRegressor(activation="tanh", **settings).fit(x, y)
+    weights = {f"weights{i}": array for i, array in enumerate(network.coefs_)}
+    return weights | {f"bias{i}": array for i, array in enumerate(network.intercepts_)}
+
+
+def _fit_slp(x: Array, y: Array, groups: Array, seed: int) -> Arrays:
+    return _fit_perceptron(x, y, hidden_layer_sizes=(), alpha=3.0, learning_rate_init=0.02, random_state=seed)
+
+
+def _fit_mlp(x: Array, y: Array, groups: Array, seed: int) -> Arrays:
+    return _fit_perceptron(
+        x, y, hidden_layer_sizes=(16,), solver="lbfgs", alpha=5, max_iter=100, random_state=seed
+    )
+
+
+def _apply_layers(arrays: Arrays, x: Array) -> Array:
+    x = x @ arrays["weights0"] + arrays["bias0"]
+    return (np.tanh(x) @ arrays["weights1"] + arrays["bias1"] if "weights1" in arrays else x)[:, 0]
+
+
+def _fit_svr(x: Array, y: Array, groups: Array, seed: int) -> Arrays:
+    from sklearn.svm import SVR
+
+    gamma = 0.1 / x.shape[1]
+    machine = SVR(C=5, gamma=gamma).fit(x, y)
+    return {
+        "vectors": machine.support_vectors_,
+        "weights": machine.dual_coef_[0],
+        "bias": machine.intercept_,
+        "gamma": np.array(gamma),
+    }
+
+
+def _apply_svr(arrays: Arrays, x: Array) -> Array:
+    return (
+        np.exp(-arrays["gamma"] * squared_distances(x, arrays["vectors"])) @ arrays["weights"]
+        + arrays["bias"]
+    )
+
+
+def squared_distances(first: Array, second: Array) -> Array:
+    squares = np.square(first).sum(axis=1)[:, None] + np.square(second).sum(axis=1)
+    return np.maximum(squares - 2 * first @ second.T, 0)
+
+
+def _fit_forest(x: Array, y: Array, groups: Array, seed: int) -> Arrays:
+    from sklearn.ensemble import RandomForestRegressor
+
+    forest = RandomForestRegressor(max_features=int(np.log2(x.shape[1])) + 1, random_state=seed).fit(x, y)
+    trees = [estimator.tree_ for estimator in forest.estimators_]
+    roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
+    children = []
+    for root, tree in zip(roots, trees, strict=True):
+        pairs = np.column_stack([tree.children_left, tree.children_right])
+        children.append(root + np.where(pairs < 0, np.arange(tree.node_count)[:, None], pairs))  # leaves loop
+    return {
+        "roots": roots,
+        "children": np.concatenate(children),
+        "feature": np.concatenate([tree.feature for tree in trees]).clip(0),
+        "threshold": np.concatenate([tree.threshold for tree in trees]),
+        "value": np.concatenate([tree.value[:, 0, 0] for tree in trees]),
+        "depth": np.array(max(tree.max_depth for tree in trees)),
+    }
+
+
+def _apply_forest(arrays: Arrays, x: Array) -> Array:
+    x, nodes = x.astype(np.float32), np.tile(arrays["roots"], (len(x), 1))
+    for _ in range(min(arrays["depth"], len(arrays["value"]))):
+        right = np.take_along_axis(x, arrays["feature"][nodes], axis=1) > arrays["threshold"][nodes]
+        nodes = arrays["children"][nodes, right.astype(int)]
+    return arrays["value"][nodes].mean(axis=1)
+
+
+_KINDS: dict[str, tuple[Callable[[Array, Array, Array, int], Arrays], Callable[[Arrays, Array], Array]]] = {
+    "linear": (_fit_linear, _apply_layers),
+    "svr": (_fit_svr, _apply_svr),
+    "forest": (_fit_forest, _apply_forest),
+    "slp": (_fit_slp, _apply_layers),
+    "mlp": (_fit_mlp, _apply_layers),
+}
+REGRESSORS = tuple(_KINDS)
