@@ -105,7 +105,8 @@ def test_other_files_in_the_output_folder_stay(save, out):
 def test_rows_of_a_sheet_override_the_options(save, out, tissue):
     save("study/a.tif"), save("study/b.tif"), save("study/masks/b.tif", tissue.labels)
     (sheet := out.parent / "study/samples.csv").write_text(
-        "My study\n\nImage;Pixel size (µm);Center;labels;eye\na.tif;0,5;100,120;;1\nb.tif;;;masks/b.tif;2\n",
+        "My study\n\nImage;Pixel size (µm);Center;labels;eye;channel\n"
+        "a.tif;0,5;100,120;;1;0,0\nb.tif;;;masks/b.tif;2;\n",
         "utf-8",
     )
     a, b = (result.summary for result in rpekit.analyze(sheet, out, pixel_size_um=2).results)

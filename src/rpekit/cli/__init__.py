@@ -46,6 +46,7 @@ app.command()(export)
 
 def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime would report its use to its makers
     _show_progress()
     _find_room_for_compiled_code()
     # Searching the libraries' objects for cycles, as they load and at exit, would slow every short run.
@@ -65,6 +66,7 @@ def _show_progress() -> None:
     log = logging.getLogger("rpekit")
     log.addHandler(logging.StreamHandler(sys.stdout))
     log.setLevel(logging.INFO)
+    logging.raiseExceptions = False  # a closed pipe, as after `| head`, needs no traceback
     # Libraries warn of the damage in a file that we then report in one line.
     logging.lastResort = logging.NullHandler()
 

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,6 +28,7 @@ _SKIPPED = {
     "unchanged": "unchanged, so skipped",
     "corrected": "kept as it is, since it has corrections; to start afresh, choose another output folder",
 }
+_FIXED_COST = 500_000  # any image takes as long as this many more pixels would
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 # A job, and a call that gives its summary or raises its error.
@@ -63,9 +64,10 @@ def analyze(
     among several, it is listed in `failures` and the rest carry on. Progress goes to the logger "rpekit".
     """
     chosen, out = Options(**options), Path(out)
-    load_model(chosen.model)
+    if chosen.model:
+        chosen = replace(chosen, model=load_model(chosen.model).path)
     hash_of = cache(io.file_hash)
-    items = io.collect_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+    items = io.collect_inputs([inputs] if isinstance(inputs, str | Path) else inputs)
     jobs, failures = plan(items, chosen, out.resolve(), hash_of)
     alone = len(jobs) + len(failures) == 1
     if alone and failures:
@@ -122,7 +124,8 @@ def _on_cluster(jobs: list[Job], hash_of: Callable[[Path], str], cluster: "Clust
 
 
 def _collect(running: _Running, jobs: list[Job], batch: Batch, alone: bool) -> None:
-    started, pixels_done, pixels = time.monotonic(), 0, sum(job.n_pixels for job in jobs)
+    started, work_done, work = time.monotonic(), 0, sum(job.n_pixels + _FIXED_COST for job in jobs)
+    told: set[str] = set()
     for count, (job, finish) in enumerate(running, 1):
         try:
             summary = finish()
@@ -136,9 +139,10 @@ def _collect(running: _Running, jobs: list[Job], batch: Batch, alone: bool) -> N
             lines = ["failed"]
         else:
             batch.results.append(io.Result(job.folder, summary))
-            lines = _describe(summary, alone)
-        pixels_done += job.n_pixels
-        left = f" ({time_left(started, pixels_done / pixels)})" if count < len(jobs) else ""
+            lines = _describe(summary, alone) + [note for note in summary["notes"] if note not in told]
+            told.update(summary["notes"])
+        work_done += job.n_pixels + _FIXED_COST
+        left = f" ({time_left(started, work_done / work)})" if count < len(jobs) else ""
         log.info("%s%s: %s%s", "" if alone else f"[{count}/{len(jobs)}] ", job.folder.name, lines[0], left)
         for line in lines[1:]:
             log.info("  %s", line)

@@ -8,12 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import numba
 import numpy as np
-import onnxruntime
 import pandas as pd
 
 from rpekit import __version__, io
@@ -27,7 +26,7 @@ from rpekit.workflows.result import write_result
 from rpekit.workflows.source import Source
 
 IN_MEMORY_PIXELS = 64_000_000  # the labels of a larger image are kept on disk
-_LIBRARIES = {library.__name__: library.__version__ for library in (np, numba, onnxruntime, pd)}
+_LIBRARIES = ("numpy", "numba", "onnxruntime", "pandas")
 
 
 @dataclass(frozen=True)
@@ -68,8 +67,8 @@ class Job:
         image = io.read_image(self.path, scene=self.scene, time=self.time, axes=self.options.axes)
         with io.staged_folder(self.folder) as stage:
             scratch = stage.parent if shared or self.n_pixels > IN_MEMORY_PIXELS else None
-            record = self._record(image, image_hash)
             source, labels, verdicts = _outline(image, self.options, mapper, scratch)
+            record = self._record(image, image_hash)
             record["inferred"] = [
                 name
                 for name in ("pixel_size_um", "channel", "borders", "diameter", "intensity_range")
@@ -93,7 +92,8 @@ class Job:
             "corrected": False,
             "input": described | {name: getattr(image, name) for name in facts} | {"dtype": image.dtype.name},
             "model": model and {"name": model.path.name, "sha256": model.sha256},
-            "versions": {"rpekit": __version__, "python": platform.python_version(), **_LIBRARIES},
+            "versions": {"rpekit": __version__, "python": platform.python_version()}
+            | {name: import_module(name).__version__ for name in _LIBRARIES},
             "fingerprint": self.fingerprint(image_hash),
         }
 

@@ -1,7 +1,6 @@
 """What the user can say about an analysis, by option or in a sample sheet's row."""
 
 import math
-import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ from rpekit.errors import RpekitError
 from rpekit.flatmount import ZONING_COLUMNS, Zoning
 from rpekit.io import Input, Sheet
 
-PathLike = str | os.PathLike[str]
+PathLike = str | Path
 _FILE_COLUMNS = ("labels", "regions", "include", "exclude")
 _TEXT_COLUMNS = ("channel", "nuclei", "axes", "centre", "zones", "dorsal", "eye")
 
@@ -70,6 +69,8 @@ class Options:
             return self
         cells: dict[str, Any] = {name: item.text(name) for name in _TEXT_COLUMNS}
         cells |= {name: item.file(name) for name in _FILE_COLUMNS}
+        for name in ("channel", "nuclei"):  # a column of numbers with gaps is often saved as 1.0
+            cells[name] = cells[name] and re.sub(r"^(\d+)[.,]0+$", r"\1", cells[name])
         cells["centre"] = cells["centre"] or item.text("center")
         cells["pixel_size_um"] = _pixel_size(item.sheet, item)
         try:

@@ -65,8 +65,8 @@ def _jobs_of(item: io.Input, options: Options, out: Path) -> Iterator[Job]:
                 f"{item.path}: there is no scene {chosen:g}. Choose from 1 to {first.n_scenes}."
             )
         scenes = [int(chosen) - 1]
-    paths = {name: Path(path).resolve() for name in ("labels", "model") if (path := getattr(options, name))}
-    options = replace(options, **paths) if paths else options  # type: ignore[arg-type]
+    if options.labels:
+        options = replace(options, labels=Path(options.labels).resolve())
     for scene in scenes:
         image = io.read_image(item.path, scene=scene, axes=options.axes) if scene else first
         n_pixels = math.prod(image.plane(0, options.projection).shape)

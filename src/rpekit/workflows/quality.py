@@ -22,7 +22,9 @@ def quality_flags(surveyed: Survey) -> list[str]:
     unclear = area[(cells["excluded_because"] == "unclear").to_numpy(bool)].sum() / area.sum()
     cell_free = surveyed.zones["percent_cell_free"].iloc[0] / 100
     flags = []
-    if usable.sum() < FEW_CELLS:
+    if not usable.any():
+        flags.append("No cell is usable, so there are no statistics.")
+    elif usable.sum() < FEW_CELLS:
         flags.append(f"Few cells are usable ({usable.sum()}), so the statistics say little.")
     if unclear > MUCH_UNCLEAR:
         flags.append(f"{unclear:.0%} of the outlined area is too unclear to measure.")
