@@ -12,7 +12,7 @@ from skimage.graph import RAG
 from skimage.measure import regionprops, shannon_entropy
 
 from rpekit import RpekitError
-from rpekit.measure import boxes, full_range, measure, measure_sheet, range_note
+from rpekit.measure import boxes, full_range, measure, measure_sheet, range_note, table
 from rpekit.measure.intensity import _texture
 from rpekit.measure.polygon import polygon_features
 from rpekit.simulate import simulate_sheet
@@ -204,6 +204,16 @@ def test_many_and_huge_ids_stay_distinct():
     assert set(cells["area_px"]) == {4}
 
 
+def test_a_huge_table_keeps_positions_and_areas_exact_in_less_memory(monkeypatch):
+    labels = awkward_labels(3)
+    full = measure(labels, labels, pixel_size_um=0.3)
+    monkeypatch.setattr(table, "FULL_PRECISION_CELLS", 5)
+    lean = measure(labels, labels, pixel_size_um=0.3)
+    assert lean.memory_usage().sum() < 0.65 * full.memory_usage().sum()
+    pd.testing.assert_frame_equal(lean, full, check_dtype=False, rtol=1e-6)
+    assert lean[["centroid_x_px", "area_um2"]].equals(full[["centroid_x_px", "area_um2"]])
+
+
 def test_no_cells_give_the_usual_columns():
     labels = np.ones((8, 8), np.uint8)
     empty = measure(0 * labels, labels, pixel_size_um=2)
@@ -215,7 +225,6 @@ def test_texture_does_not_depend_on_the_rest_of_the_image():
     image = np.random.default_rng(0).integers(0, 4096, labels.shape).astype(np.uint16)
     brighter = np.where(labels == 1, 60_000, image).astype(np.uint16)
     pd.testing.assert_frame_equal(measure(labels, image)[1:], measure(labels, brighter)[1:])
-    assert full_range(np.uint16, 12) == (0, 4095)
     assert "coarse" in range_note(measure(labels, image), full_range(np.uint16))
     assert range_note(measure(labels, image), (0, 4095)) is None
 

@@ -41,9 +41,15 @@ def test_tissue_edges_cause_no_bias(sheet):
     assert_unbiased(judge(measure_sheet(labels * (np.arange(1600) % 70 > 10))), *truth)
 
 
-def test_unclear_zones_cause_no_bias(sheet):
-    labels, measurement, *truth = sheet
-    assert_unbiased(judge(measurement, unclear(np.unique(labels[::80]))), *truth)
+def test_scattered_unclear_cells_cause_no_bias(sheet):
+    _, measurement, mean_area, _ = sheet
+    cells = judge(measurement, unclear(measurement.cells["label"].sample(frac=0.1, random_state=0)))
+    found, whole = summarise(cells), summarise(judge(measurement))
+    assert found["mean_area_px"] == pytest.approx(mean_area, rel=0.01)
+    assert found["percent_hexagonal"] == pytest.approx(whole["percent_hexagonal"], abs=2)
+    # A cell with many neighbours is more likely to have an unclear one.
+    assert found["mean_neighbors"] == pytest.approx(whole["mean_neighbors"], abs=0.04)
+    assert cells.query("neighbors_reliable")["n_neighbors"].mean() < whole["mean_neighbors"] - 0.06
 
 
 @pytest.mark.parametrize("angle_deg", [0, 17, 30])

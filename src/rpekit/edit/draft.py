@@ -11,8 +11,7 @@ import pandas as pd
 
 from rpekit.edit.canvas import Canvas
 from rpekit.errors import RpekitError
-from rpekit.flatmount import Zoning
-from rpekit.flatmount.zones import Zones
+from rpekit.flatmount import Zones, Zoning
 from rpekit.io import Result
 from rpekit.io.source import reading
 from rpekit.measure import VERDICT_COLUMNS

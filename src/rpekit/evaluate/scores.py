@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from rpekit.evaluate.matching import TILE, match_cells
-from rpekit.measure import outline
+from rpekit.segment.basins import outline
 from rpekit.tiles import Plane, grid
 
 

@@ -2,7 +2,6 @@
 
 from rpekit.measure.intensity import full_range, range_note
 from rpekit.measure.markers import measure_marker
-from rpekit.measure.neighbours import outline
 from rpekit.measure.nuclei import count_nuclei
 from rpekit.measure.summary import summarise
 from rpekit.measure.table import Measurement, column, measure, measure_sheet
@@ -21,7 +20,6 @@ __all__ = [
     "measure",
     "measure_marker",
     "measure_sheet",
-    "outline",
     "range_note",
     "summarise",
     "tidy_labels",

@@ -20,14 +20,12 @@ _COLUMNS = (
 )  # fmt: skip
 
 
-def full_range(dtype: DTypeLike, bit_depth: int | None = None) -> Range:
-    """The range of the camera if the file states its depth, else of the data type; 0 to 1 for floats.
+def full_range(dtype: DTypeLike) -> Range:
+    """The range of a data type; 0 to 1 for floats.
 
     It never depends on the pixels, so that texture compares between images.
     """
     dtype = np.dtype(dtype)
-    if bit_depth and dtype.kind in "ui":
-        return 0.0, 2.0**bit_depth - 1
     if dtype.kind not in "ui":
         return 0.0, 1.0
     # No camera fills 32 bits: wider integers hold 16-bit counts.

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from rpekit.measure.boxes import Batch, batches, cells_of, typical_width
-from rpekit.measure.neighbours import outline
 from rpekit.measure.table import check_planes
+from rpekit.segment.basins import outline
 from rpekit.tiles import Array, Mapper, Plane, on_threads
 
 BORDER_DEPTH = 0.1  # of the typical cell's width

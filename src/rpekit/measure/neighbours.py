@@ -6,17 +6,6 @@ import numpy as np
 from rpekit.tiles import Array
 
 
-def outline(labels: Array) -> Array:
-    """Pixels that share an edge with another label: a line 2 px wide between two cells."""
-    border = np.zeros(labels.shape, bool)
-    down, across = labels[1:] != labels[:-1], labels[:, 1:] != labels[:, :-1]
-    border[1:] |= down
-    border[:-1] |= down
-    border[:, 1:] |= across
-    border[:, :-1] |= across
-    return border
-
-
 def find_neighbours(labels: Array, cells: Array) -> tuple[dict[str, Array], Array]:
     """Neighbour features of `cells`, and their pairs of labels in which the cell has the lower one."""
     counts = np.zeros((len(cells), 2), np.int64)

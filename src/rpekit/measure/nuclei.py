@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from rpekit.measure.boxes import Batch, batches, cells_of, typical_width
-from rpekit.measure.neighbours import outline
 from rpekit.measure.table import check_planes
+from rpekit.segment.basins import outline
 from rpekit.tiles import Array, Mapper, Plane, on_threads
 
 SCALES = np.geomspace(0.05, 0.25, 12)  # blob scales that are tried, in cell widths

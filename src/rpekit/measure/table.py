@@ -15,6 +15,7 @@ from rpekit.measure.polygon import polygon_features
 from rpekit.measure.shape import shape_features
 from rpekit.tiles import Array, Mapper, Plane, on_threads
 
+FULL_PRECISION_CELLS = 1_000_000  # past this, the table is most of the memory, and seven digits must do
 _AREAS = {"area", "filled_area", "convex_area"}
 _LENGTHS = {
     "perimeter", "area_per_perimeter", "perimeter_per_neighbor", "equivalent_diameter",
@@ -82,10 +83,15 @@ def measure_sheet(
     for batch, (features, pairs) in zip(work, results, strict=True):
         for name, values in features.items():
             if name not in columns:
-                columns[name] = np.empty(len(found), values.dtype)
+                lean = len(found) > FULL_PRECISION_CELLS and values.dtype.kind == "f"
+                exact = "centroid" in name or name in ("area_px", "area_um2")
+                columns[name] = np.empty(len(found), np.float32 if lean and not exact else values.dtype)
             columns[name][batch.rows] = values
         contacts.append(pairs)
-    return Measurement(pd.DataFrame(columns, copy=False), in_order(np.concatenate(contacts)), labels.shape)
+    pairs = np.concatenate(contacts)
+    return Measurement(
+        pd.DataFrame(columns, copy=False), pairs[np.argsort(pairs[:, 0], kind="stable")], labels.shape
+    )
 
 
 def column(cells: pd.DataFrame, feature: str) -> str:
@@ -98,10 +104,6 @@ def check_planes(labels: Plane, image: Plane | None) -> None:
         raise RpekitError(f"Labels must be one 2-D plane, but their shape is {labels.shape}.")
     if image is not None and tuple(image.shape) != tuple(labels.shape):
         raise RpekitError(f"The image {image.shape} must be one plane of the labels' size {labels.shape}.")
-
-
-def in_order(pairs: Array) -> Array:
-    return pairs[np.argsort(pairs[:, 0], kind="stable")]
 
 
 def _measure_batch(

@@ -10,9 +10,9 @@ from rpekit.tiles import Array
 VERDICT_COLUMNS = ["label", "confidence", "usable", "excluded_because"]
 # A neighbour that is only cut by an edge still counts as one cell, if its visible borders are this sure.
 SURE = 0.5
-# A band of lost cells touches about four kept ones for each cell width along one side of a zone.
-CONTACTS_PER_WIDTH = 4
-LARGEST_WEIGHED = 4  # mean perimeters; past this, one giant would stand for too many
+# Along an edge, each lost cell touches about two kept ones, and a cell's width is twice its reach.
+CONTACTS_PER_REACH = 4
+LARGEST_WEIGHED = 4  # times the usual perimeter or neighbours; past this, one giant would stand for too many
 
 
 def judge(measurement: Measurement, verdicts: pd.DataFrame | None = None) -> pd.DataFrame:
@@ -36,39 +36,45 @@ def judge(measurement: Measurement, verdicts: pd.DataFrame | None = None) -> pd.
         reason[given] = verdicts["excluded_because"].fillna("").to_numpy(object)[row[given]]
     usable = reason == ""
 
-    first, second = np.searchsorted(label, measurement.contacts).T
-
-    def neighbours_among(chosen: Array) -> Array:
-        return np.bincount(first[chosen[second]], minlength=len(cells)) + np.bincount(
-            second[chosen[first]], minlength=len(cells)
-        )
-
+    contacts = np.searchsorted(label, measurement.contacts)
     # Miles-Lantuéjoul: the inverse of the share of positions at which the cell would clear the frame.
     room = np.maximum(height - (bottom - top) - 1, 1) * np.maximum(width - (right - left) - 1, 1)
     weight = np.where(usable, height * width / room, 0.0)
-    neighbor_weight = np.zeros(len(cells))
-    at_edge = (reason == "image_edge") | (reason == "tissue_edge")
-    doubtful_neighbours = neighbours_among(~(usable | (reason == "region") | at_edge & (confidence >= SURE)))
-    reliable = usable & enclosed & (doubtful_neighbours == 0)
     if usable.any():
-        # What the user takes out is chosen by centroid or by hand, not by touching something.
-        lost = ~usable & ~cut & (reason != "user") & (reason != "region")
-        exposure = neighbours_among(lost)[usable].mean() / CONTACTS_PER_WIDTH
-        perimeter = cells[column(cells, "perimeter")].to_numpy()
-        weight *= np.exp(exposure * (np.minimum(perimeter / perimeter[usable].mean(), LARGEST_WEIGHED) - 1))
+        # Only these are lost by touching something. Blur takes small cells first, and users choose by hand.
+        lost = _neighbours_among((reason == "tissue_edge") & ~cut, contacts)
+        weight *= _for_tissue_edges(cells[column(cells, "perimeter")].to_numpy(), lost, usable)
         weight /= weight[usable].mean()
-    if reliable.any():
-        exposed = usable & (doubtful_neighbours > 0)
-        risk = (
-            -np.log1p(-exposed.sum() / usable.sum())
-            / 6
-            / (doubtful_neighbours[exposed].mean() if exposed.any() else 1)
-        )
-        sides = np.minimum(cells["n_neighbors"].to_numpy(), 6 * LARGEST_WEIGHED)
-        neighbor_weight = reliable * weight * np.exp(risk * (sides - 6))
+
+    at_edge = (reason == "image_edge") | (reason == "tissue_edge")
+    doubtful = _neighbours_among(~(usable | (reason == "region") | at_edge & (confidence >= SURE)), contacts)
+    reliable = usable & enclosed & (doubtful == 0)
+    neighbor_weight = (
+        reliable * weight * _for_doubtful_neighbours(cells["n_neighbors"].to_numpy(), doubtful[usable])
+    )
 
     verdict = {"label": label, "confidence": confidence, "usable": usable}
     verdict["excluded_because"] = pd.array(reason, "str")
     weights = {"weight": weight, "neighbors_reliable": reliable, "neighbor_weight": neighbor_weight}
     features = {name: cells[name].to_numpy() for name in cells.columns.drop("label")}
     return pd.DataFrame(verdict | features | weights, copy=False)
+
+
+def _neighbours_among(chosen: Array, contacts: Array) -> Array:
+    """How many of each cell's neighbours are chosen. `contacts` holds pairs of rows."""
+    return np.bincount(contacts[chosen[contacts[:, ::-1]]], minlength=len(chosen))
+
+
+def _for_tissue_edges(perimeter: Array, lost_neighbours: Array, usable: Array) -> Array:
+    """A cell's chance of clearing all edges falls with its reach, which goes as its perimeter."""
+    exposure = lost_neighbours[usable].mean() / CONTACTS_PER_REACH
+    return np.exp(exposure * (np.minimum(perimeter / perimeter[usable].mean(), LARGEST_WEIGHED) - 1))
+
+
+def _for_doubtful_neighbours(n_neighbors: Array, doubtful_of_usable: Array) -> Array | float:
+    """Each further neighbour is a further chance of a doubtful one, and less so if those come in clumps."""
+    exposed = doubtful_of_usable > 0
+    if exposed.all() or not exposed.any():
+        return 1.0
+    risk = -np.log1p(-exposed.mean()) / 6 / doubtful_of_usable[exposed].mean()
+    return np.exp(risk * (np.minimum(n_neighbors, 6 * LARGEST_WEIGHED) - 6))

@@ -1,0 +1,248 @@
+"""The panel for checking and correcting a result."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import napari
+import numpy as np
+from qtpy import QtWidgets as widgets
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer
+from qtpy.QtGui import QKeySequence
+
+from rpekit import edit
+from rpekit.errors import RpekitError
+from rpekit.report.colours import REASONS
+from rpekit.report.page import number
+from rpekit.viewer.scene import HEAT, OUTLINES, ZONES, Scene
+from rpekit.viewer.tools import TOOLS, Point, Tool
+
+DOCK = "rpekit: check and correct"
+CLICK_SLACK = 4  # screen pixels that a click may wander
+CELLS_ACROSS = 14  # in view around a doubtful cell
+_Button = widgets.QMessageBox.StandardButton
+
+
+def show(scene: Scene, viewer: napari.Viewer) -> "Panel | None":
+    """Show a result in place of any other, unless the user wants to keep that one's unsaved edits."""
+    if isinstance(earlier := viewer.window.dock_widgets.get(DOCK), Panel):
+        if not earlier.may_close():
+            return None
+        earlier.detach()
+        if earlier.draft.done and earlier.draft.result.folder == scene.draft.result.folder:
+            scene = Scene(scene.draft.result.folder)  # it may just have been saved
+    return Panel(scene, viewer)
+
+
+class Panel(widgets.QWidget):
+    """Adds a scene's layers to a viewer, and turns the mouse and keys into edits."""
+
+    def __init__(self, scene: Scene, viewer: napari.Viewer) -> None:
+        super().__init__()
+        self.scene, self.draft, self.viewer = scene, scene.draft, viewer
+        self.tool = TOOLS[0]
+        self._visited: set[int] = set()
+        self._keys: list[str] = []
+        self.layers = {
+            style["name"]: viewer.add_image(data, **style) for data, style, _ in scene.layer_data()
+        }
+        self.layers[HEAT].colorbar.visible = True
+        viewer.canvas.overlays.scale_bar.visible = True
+        viewer.mouse_drag_callbacks.append(self._on_press)
+        self._lay_out()
+        self._dock = viewer.window.add_dock_widget(self, name=DOCK, area="right", tabify=True)
+        self._main_window = self._dock.parentWidget()
+        self._main_window.installEventFilter(self)
+        self._choose(self.tool)
+        self._refresh()
+        QTimer.singleShot(0, viewer.reset_view)  # once the panel has taken its share of the window
+
+    def _lay_out(self) -> None:
+        buttons = widgets.QGridLayout()
+        self._tool_buttons = {}
+        for position, tool in enumerate(TOOLS):
+            button = self._button(f"{tool.name} ({tool.key})", tool.key, partial(self._choose, tool))
+            button.setCheckable(True)
+            button.setToolTip(tool.hint)
+            buttons.addWidget(button, *divmod(position, 2))
+            self._tool_buttons[tool] = button
+        buttons.addWidget(self._button("Next doubtful (N)", "N", self.next_doubtful), *divmod(len(TOOLS), 2))
+        self._undo = self._button("Undo", "Control-Z", partial(self._edit, edit.undo))
+        self._redo = self._button("Redo", "Control-Shift-Z", partial(self._edit, edit.redo))
+        self._save = self._button("Save", "Control-S", self.save)
+        history = widgets.QHBoxLayout()
+        for button in (self._undo, self._redo, self._save):
+            history.addWidget(button)
+
+        self.feature = widgets.QComboBox()
+        self.feature.addItems(self.scene.features)
+        self.feature.setCurrentText(self.scene.feature)
+        self.feature.currentTextChanged.connect(self._show_feature)
+        heat = widgets.QFormLayout()
+        heat.addRow("Heat map", self.feature)
+        swatches = (
+            f'<span style="color:rgb{tuple(rgb)}">■</span>&nbsp;{name}' for name, _, rgb in REASONS.values()
+        )
+        legend, self.message = widgets.QLabel("  ".join(swatches)), widgets.QLabel()
+        self.message.setTextFormat(Qt.TextFormat.PlainText)
+        self.message.setMinimumHeight(3 * self.fontMetrics().height())
+        self.numbers = widgets.QTreeWidget()
+        self.numbers.setHeaderHidden(True)
+        self.numbers.setColumnCount(2)
+        self.numbers.setRootIsDecorated(False)
+        self.numbers.setColumnWidth(0, 190)
+        for widget in (self.feature, self.numbers):
+            widget.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # or it would take the tools' keys
+
+        layout = widgets.QVBoxLayout(self)
+        for row in (buttons, history, heat):
+            layout.addLayout(row)
+        for label in (legend, self.message):
+            label.setWordWrap(True)
+            layout.addWidget(label)
+        layout.addWidget(self.numbers, stretch=1)
+
+    def _button(self, text: str, key: str, act: Callable[[], object]) -> widgets.QPushButton:
+        def run(*_: object) -> None:
+            act()
+
+        button = widgets.QPushButton(text)
+        button.setToolTip(key)
+        button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        button.clicked.connect(run)
+        self.viewer.bind_key(key, run, overwrite=True)
+        self._keys.append(key)
+        return button
+
+    def next_doubtful(self) -> None:
+        """Go to the doubtful cell that matters most, among those not yet visited."""
+        doubtful = edit.doubtful_cells(self.draft)
+        if not len(left := doubtful[~np.isin(doubtful, list(self._visited))]):
+            self._visited.clear()
+            self.message.setText("No doubtful cell is left to visit.")
+            return
+        self.scene.selected = int(left[0])
+        self._visited.add(self.scene.selected)
+        window, camera = self.draft.window_around(left[:1]), self.viewer.scene.camera
+        span = max(CELLS_ACROSS * self.scene.cell_width, 1.5 * max(window.shape)) * self.scene.scale
+        camera.center = self.layers[OUTLINES].data_to_world(np.add(window[:2], window[2:]) / 2)
+        camera.zoom = min(self.viewer.canvas.size) / span
+        self.message.setText(f"Doubtful cells after this one: {len(left) - 1:,}. {self.tool.hint}")
+        self._refresh(OUTLINES)
+
+    def save(self) -> bool:
+        """Save the edits, and say whether that worked."""
+        self.message.setText("Saving...")
+        self.message.repaint()
+        try:
+            result = self.draft.save()
+        except RpekitError as error:
+            self.message.setText(str(error))
+            return False
+        self.scene.labels.plane = self.draft.labels
+        self.message.setText(f"Saved: {result.summary['n_usable']:,} usable cells.")
+        self._refresh(HEAT, ZONES)
+        return True
+
+    def may_close(self) -> bool:
+        """Ask about unsaved edits, if there are any."""
+        if self.draft.is_saved:
+            return True
+        buttons = _Button.Save | _Button.Discard | _Button.Cancel
+        question = widgets.QMessageBox(
+            widgets.QMessageBox.Icon.Warning, "rpekit", "", buttons, self._main_window
+        )
+        question.setTextFormat(Qt.TextFormat.PlainText)
+        question.setText(f"Save your corrections to {self.draft.result.folder.name}?")
+        answer = question.exec()
+        return self.save() if answer == _Button.Save else answer == _Button.Discard
+
+    def detach(self) -> None:
+        """Take the layers, the keys and the panel out of the viewer."""
+        self._main_window.removeEventFilter(self)
+        self.viewer.mouse_drag_callbacks.remove(self._on_press)
+        for key in self._keys:
+            self.viewer.bind_key(key, None, overwrite=True)
+        for layer in self.layers.values():
+            if layer in self.viewer.layers:
+                self.viewer.layers.remove(layer)
+        self.viewer.window.remove_dock_widget(self._dock)
+
+    def eventFilter(self, watched: QObject, event: Any) -> bool:
+        if event.type() == QEvent.Type.Close and not self.may_close():
+            event.ignore()
+            return True
+        if event.type() == QEvent.Type.ShortcutOverride and event.matches(QKeySequence.StandardKey.Save):
+            event.accept()  # napari's menu would take this key, and save one layer as a picture
+            return True
+        return False
+
+    def _choose(self, tool: Tool) -> None:
+        self.tool = tool
+        for other, button in self._tool_buttons.items():
+            button.setChecked(other is tool)
+        self.message.setText(tool.hint)
+
+    def _show_feature(self, feature: str) -> None:
+        self.scene.feature = feature
+        heat = self.layers[HEAT]
+        heat.contrast_limits_range = heat.contrast_limits = self.scene.heat_limits()
+        heat.visible = True
+        self._refresh(HEAT)
+
+    def _on_press(self, viewer: napari.Viewer, event: Any) -> Iterator[None]:
+        if event.button != 1 or self.layers[OUTLINES] not in viewer.layers:
+            return
+        tool, camera, start = self.tool, viewer.scene.camera, np.array(event.pos)
+        path, wander, pans = [self._point(event)], 0.0, camera.mouse_pan
+        camera.mouse_pan = pans and tool.drag is None
+        try:
+            yield
+            while event.type == "mouse_move":
+                wander = max(wander, float(np.hypot(*(event.pos - start))))
+                if tool.drag:
+                    path.append(self._point(event))
+                    self.scene.stroke = path
+                    self.layers[ZONES].refresh(thumbnail=False, extent=False)
+                yield
+        finally:
+            camera.mouse_pan, self.scene.stroke = pans, []
+        if wander <= CLICK_SLACK:
+            self.scene.selected = self.draft.label_at(*path[0])
+            self._edit(tool.click, *path[0]) if tool.click else self._refresh(OUTLINES, ZONES)
+        elif tool.drag:
+            self._edit(tool.drag, path)
+
+    def _point(self, event: Any) -> Point:
+        y, x = self.layers[OUTLINES].world_to_data(event.position)
+        return float(x), float(y)
+
+    def _edit(self, act: Callable[..., edit.Edit | None], *where: Any) -> None:
+        try:
+            change = act(self.draft, *where)
+        except RpekitError as error:
+            self.message.setText(str(error))
+        else:
+            self.message.setText(self.tool.hint)
+            if change and change.after.pixels:
+                self.scene.labels.renew(change.after.pixels[0])
+                self.scene.selected = change.entry["cells"][0]
+        self._refresh(HEAT, OUTLINES, ZONES)
+
+    def _refresh(self, *layers: str) -> None:
+        for name in layers:
+            self.layers[name].refresh(thumbnail=False, extent=False)
+        self._undo.setEnabled(bool(self.draft.done))
+        self._redo.setEnabled(bool(self.draft.undone))
+        self._save.setEnabled(not self.draft.is_saved)
+        if self.scene.selected in self.draft:
+            shown = self.draft.row(self.scene.selected)
+            first = ("label", "usable", "excluded_because", "confidence", self.scene.feature, "n_neighbors")
+            shown = {name: shown.get(name, "") for name in first} | shown
+        else:
+            shown = self.draft.result.summary["statistics"]
+        self.numbers.clear()
+        for name, value in shown.items():
+            if value != "":
+                text = number(value, 4) if value is None or isinstance(value, float) else str(value)
+                widgets.QTreeWidgetItem(self.numbers, [name, text])

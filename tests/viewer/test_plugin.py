@@ -1,0 +1,65 @@
+import os
+import shutil
+import subprocess
+import sys
+from importlib.metadata import requires
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import rpekit
+from rpekit.tiles import Window
+from rpekit.viewer.pyramid import Reduced, levels
+
+needs_napari = pytest.mark.skipif(not find_spec("napari"), reason="the viewer extra is not installed")
+
+
+@needs_napari
+def test_real_napari_with_mouse_and_keys(tmp_path):
+    """Runs on_screen.py in a process of its own, so that Qt stays out of the other tests."""
+    if sys.platform == "linux" and not shutil.which("xvfb-run"):
+        pytest.skip("Xvfb is not installed")
+    screen = ["xvfb-run", "-a", "-s", "-screen 0 1400x900x24"] if sys.platform == "linux" else []
+    command = [*screen, sys.executable, "-m", "pytest", "-q", str(Path(__file__).with_name("on_screen.py"))]
+    settings = {"NAPARI_CONFIG": str(tmp_path / "settings.yaml")}
+    run = subprocess.run(command, capture_output=True, text=True, env=os.environ | settings, timeout=600)
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+@needs_napari
+def test_the_manifest_is_valid():
+    from npe2 import PluginManifest
+
+    manifest = PluginManifest.from_distribution("rpekit")
+    assert [widget.display_name for widget in manifest.contributions.widgets] == ["Analyse"]
+    assert manifest.contributions.readers[0].accepts_directories
+
+
+def test_the_base_install_has_no_qt():
+    base = [line.lower() for line in requires("rpekit") if "extra ==" not in line]
+    assert not [line for line in base if any(word in line for word in ("napari", "qt", "pyside"))]
+    code = "import sys, rpekit.cli, rpekit.workflows.correct; sys.exit('qtpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_a_missing_extra_gives_the_line_that_installs_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "napari", None)
+    with pytest.raises(rpekit.RpekitError, match=r"\[viewer\]"):
+        rpekit.view("anywhere")
+
+
+def test_every_level_shows_a_cell_in_the_same_place_and_follows_an_edit():
+    labels = np.zeros((1001, 2050), np.uint32)
+    labels[600:640, 1500:1540] = 70_000
+    reduced = Reduced(labels, is_labels=True)
+    labels[600:640, 1500:1540] = 80_000
+    reduced.renew(Window(600, 1500, 640, 1540))
+    pyramid = levels(reduced, labels.shape, np.uint32)
+    assert len(pyramid) == 5
+    for power, level in enumerate(pyramid):
+        pixels = np.asarray(level)
+        assert pixels.shape == level.shape and set(np.unique(pixels)) == {0, 80_000}
+        assert (np.argwhere(pixels).mean(axis=0) + 0.5) * 2**power == pytest.approx((620, 1520), abs=2**power)
+        np.testing.assert_array_equal(level[-1, 3:90:2], pixels[-1, 3:90:2])
