@@ -10,7 +10,8 @@ from rpekit.tiles import Array
 
 RIM_PX = 160  # the search runs at the scale where the rim has this radius
 REACH = 0.6  # all lengths below are shares of the rim's radius
-RADII = (0.025, 0.035, 0.05, 0.07, 0.1, 0.14)  # about 0.04 in both mouse and human
+RADII = (0.025, 0.035, 0.05, 0.07, 0.1, 0.14)
+USUAL_RADIUS = 0.05  # with the actin around it, in both mouse and human
 NEAR, FAR = 0.1, 0.35  # how far off the middle it usually lies, and at most: about 0.2 in human eyes
 ODD_RATIO = 3.0  # this many times darker or brighter than the tissue is as odd as it gets
 MIN_SCORE = 0.18
@@ -39,13 +40,23 @@ def find_nerve_head(usable: Array, image: Array | None, rim: Rim) -> NerveHead |
     free = 1 - middle(usable)
     # Fibres on the nerve can pass for cells, so those don't rule a place out.
     odd = free if image is None else (1 + free) / 2 * _oddness(middle(image), free)
-    off_centre = np.hypot(*np.mgrid[-half : half + 1, -half : half + 1]) / RIM_PX
+    y, x = np.mgrid[-half : half + 1, -half : half + 1] / RIM_PX
+    off_centre = np.hypot(x, y)
     prior = (0.3 + 0.7 * np.exp(-((off_centre / NEAR) ** 2) / 2)) * (off_centre < FAR)
     scores = np.array([prior * (_blob(free, r * RIM_PX) + 2 * _blob(odd, r * RIM_PX)) / 3 for r in RADII])
-    size, row, column = np.unravel_index(scores.argmax(), scores.shape)
+    scores *= np.exp(-(np.log(np.array(RADII) / USUAL_RADIUS) ** 2) / 2)[:, None, None]
     if scores.max() < MIN_SCORE:
         return None
-    return NerveHead(rim.x + (column - half) / scale, rim.y + (row - half) / scale, RADII[size] * rim.radius)
+    # A stump that has fallen to one side fits in several places and sizes, so the good fits are averaged.
+    _, row, column = np.unravel_index(scores.argmax(), scores.shape)
+    nearby = np.hypot(x - x[row, column], y - y[row, column]) < 2 * USUAL_RADIUS
+    weights = np.maximum(scores - scores.max() / 2, 0) * nearby
+    places, sizes = weights.sum(axis=0), weights.sum(axis=(1, 2))
+    return NerveHead(
+        rim.x + rim.radius * np.average(x, weights=places),
+        rim.y + rim.radius * np.average(y, weights=places),
+        rim.radius * np.average(RADII, weights=sizes),
+    )
 
 
 def _oddness(image: Array, free: Array) -> Array:

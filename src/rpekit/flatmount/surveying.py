@@ -59,9 +59,7 @@ def survey(
     overview = Overview(
         has_cell=row >= 0,
         usable=np.append(supported, False).take(row),
-        image=None
-        if image_overview is None
-        else np.nan_to_num(image_overview.astype(np.float32), copy=False),
+        image=None if image_overview is None else np.nan_to_num(image_overview.astype(np.float32)),
         step=step,
         diameter=_typical_diameter(cells, pixel_size_um) / step,
     )

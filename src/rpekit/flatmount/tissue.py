@@ -131,8 +131,8 @@ def _frame(like: Array) -> Array:
 
 def _joined_to(mask: Array, seeds: Array) -> Array:
     """The pieces of `mask` that hold a seed."""
-    pieces: Array
-    count, pieces = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    count, numbered = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    pieces = np.asarray(numbered, np.intp)
     seeded = np.zeros(count, bool)
     seeded[pieces[seeds & mask]] = True
     return seeded.take(pieces)
