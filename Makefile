@@ -3,7 +3,7 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 # The release that trained the shipped model.
 TORCH ?= torch==2.13.0
 
-.PHONY: demo test
+.PHONY: demo test model
 
 demo: .venv/base.stamp
 	$(BIN)/rpekit demo -o rpekit-demo
@@ -20,5 +20,12 @@ test: .venv/dev.stamp
 	touch $@
 
 .venv/dev.stamp: .venv/base.stamp
-	$(BIN)/python -m pip install --quiet "$(TORCH)" -e ".[train,cluster,dev]"
+	$(BIN)/python -m pip install --quiet "$(TORCH)" -e ".[train,viewer,cluster,dev]"
 	touch $@
+
+# Retrains the shipped model. DATA holds the folders emory-age and rpegment; see docs/model.md.
+DATA ?= ../shared/data/rpe
+model: .venv/dev.stamp
+	$(BIN)/rpekit train $(DATA)/emory-age/train.csv $(DATA)/rpegment/[123].TIF \
+		--start scratch --steps 50000 --seed 0 --resume -o build/model
+	cp build/model/model.onnx src/rpekit/segment/default.onnx

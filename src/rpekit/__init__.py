@@ -1,11 +1,15 @@
 """Outline, measure and compare the cells of the retinal pigment epithelium."""
 
+import os
 import sys
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
 __version__ = "0.1.0"
+
+# Otherwise ONNX Runtime reports its use to its makers, from the moment it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Loaded on first use, so that `rpekit --help` doesn't wait for NumPy, Numba and pandas.
 _HOME_OF = {

@@ -46,7 +46,6 @@ app.command()(export)
 
 def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime would report its use to its makers
     _show_progress()
     _find_room_for_compiled_code()
     # Searching the libraries' objects for cycles, as they load and at exit, would slow every short run.

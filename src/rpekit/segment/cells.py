@@ -8,6 +8,7 @@ import numpy as np
 
 from rpekit.segment.basins import AREA, LENGTH, RIDGE, TISSUE, Basins, find_basins
 from rpekit.segment.evidence import border_evidence, cell_evidence
+from rpekit.segment.pieces import number_groups
 from rpekit.tiles import Array
 
 Verdict = Callable[[Array], Array]
@@ -22,9 +23,10 @@ class Cells:
 
     regions: Array  # int32, from 1
     is_cell: Array  # the other regions are background
-    beside_background: Array
     area: Array
     evidence: Array
+    pairs: Array  # (n, 2) regions that touch
+    shared_length: Array  # by pair
 
     @property
     def labels(self) -> Array:
@@ -35,6 +37,20 @@ class Cells:
         touches = np.zeros(len(self.is_cell), bool)
         touches[self.regions[[0, -1]]] = touches[self.regions[:, [0, -1]]] = True
         return touches
+
+    @property
+    def beside_background(self) -> Array:
+        return self.around(~self.is_cell) > 0
+
+    def around(self, values: Array) -> Array:
+        """For each region, the mean of its neighbours' values, weighted by the border that they share."""
+        ends, others, length = (
+            self.pairs.T.ravel(),
+            self.pairs[:, ::-1].T.ravel(),
+            np.tile(self.shared_length, 2),
+        )
+        total = np.bincount(ends, length * values[others], len(values))
+        return total / np.maximum(np.bincount(ends, length, len(values)), 1)
 
 
 def by_strength(evidence: Array) -> Array:
@@ -54,30 +70,22 @@ def merge_rounds(basins: Basins, is_real_border: Verdict) -> Iterator[tuple[Basi
         rows, belief = _weakest_borders(basins, is_real_border)
         if not len(rows):
             return
-        kept, gone = basins.pairs[rows].T
-        survives = np.ones(len(basins.totals), bool)
-        survives[gone] = False
-        new_ids = np.cumsum(survives, dtype=np.int32) - 1
-        new_ids[gone] = new_ids[kept]
-        strongest = np.maximum.reduce([belief, strongest_dropped[kept], strongest_dropped[gone]])
-        basins, region_of, strongest_dropped = (
-            basins.joined(new_ids),
-            new_ids[region_of],
-            strongest_dropped[survives],
-        )
-        strongest_dropped[new_ids[kept]] = strongest
+        dropped = basins.pairs[rows]
+        new_ids = number_groups(dropped, np.arange(len(basins.totals)) > 0).view(np.int32)
+        basins, region_of = basins.joined(new_ids), new_ids[region_of]
+        strongest = np.zeros(len(basins.totals))
+        np.maximum.at(strongest, np.r_[new_ids, new_ids[dropped[:, 0]]], np.r_[strongest_dropped, belief])
+        strongest_dropped = strongest
 
 
 def find_cells(border: Array, tissue: Array, is_real_border: Verdict) -> Cells:
     """`border` and `tissue` are probabilities, as uint8."""
     labels, basins = find_basins(border, tissue)
     basins, region_of, strongest_dropped = deque(merge_rounds(basins, is_real_border), 1)[0]
-    area = basins.totals[:, AREA]
-    is_cell = basins.totals[:, TISSUE] > 0.5 * area
-    beside_background = np.zeros_like(is_cell)
-    beside_background[basins.pairs[~is_cell[basins.pairs].all(axis=1)]] = True
+    evidence = cell_evidence(basins, strongest_dropped)
+    lengths = basins.border_totals[:, LENGTH]
     return Cells(
-        region_of.take(labels), is_cell, beside_background, area, cell_evidence(basins, strongest_dropped)
+        region_of.take(labels), _is_tissue(basins), basins.totals[:, AREA], evidence, basins.pairs, lengths
     )
 
 
@@ -85,6 +93,10 @@ def doubtful_borders(basins: Basins) -> Array:
     """The rows of the borders that need a verdict. Most are plain to see, and are spared the cost."""
     weak = basins.border_totals[:, RIDGE] < _SURE_RIDGE * basins.border_totals[:, LENGTH]
     return np.flatnonzero(weak | (_smaller_area(basins) < 3 * _SMALLEST_CELL))
+
+
+def _is_tissue(basins: Basins) -> Array:
+    return basins.totals[:, TISSUE] > 0.5 * basins.totals[:, AREA]
 
 
 def _smaller_area(basins: Basins) -> Array:
@@ -104,5 +116,6 @@ def _weakest_borders(basins: Basins, is_real_border: Verdict) -> tuple[Array, Ar
     ends, rank = basins.pairs[rows], np.arange(len(rows))
     best = np.full(len(basins.totals), len(rows))
     np.minimum.at(best, ends.ravel(), rank.repeat(2))
-    mutual = (best[ends] == rank[:, None]).all(axis=1)
+    # Background takes in any number of scraps at once, or its long edge would take a round for each.
+    mutual = ((best[ends] == rank[:, None]) | ~_is_tissue(basins)[ends]).all(axis=1)
     return rows[mutual], belief[mutual]

@@ -16,7 +16,7 @@ _SHRINK = 4
 
 
 def block_for(diameter: float) -> int:
-    """How many of the image's pixels make BLOCK working pixels. A whole number keeps all tiles on one grid."""
+    """How many of the image's pixels make BLOCK working pixels. A whole number keeps tiles on one grid."""
     ratio = diameter / WORKING_DIAMETER
     return BLOCK if 0.88 < ratio < 1.15 else round(BLOCK * ratio)
 
@@ -54,7 +54,7 @@ def even_contrast(image: Array) -> Array:
 
 
 def _blank(small: Array) -> Array:
-    """Flat areas that are the brightest around, such as white background, which would drown their neighbours."""
+    """Flat areas that are the brightest around, such as white background. They drown what is near."""
     reach = np.ones((15, 15), np.uint8)
     top, bottom = cv2.dilate(small, reach), cv2.erode(small, reach)
     near_top = (small >= top - 0.025 * (top - bottom)).astype(np.uint8)

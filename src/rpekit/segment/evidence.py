@@ -44,7 +44,7 @@ def border_evidence(basins: Basins, rows: Array) -> Array:
 
 
 def cell_evidence(cells: Basins, strongest_dropped: Array) -> Array:
-    """For every cell: its weakest border, the strongest one dropped inside it, its shape and its neighbours."""
+    """For every cell: its weakest border, the strongest one dropped inside it, its shape, its neighbours."""
     count = len(cells.totals)
     ends = cells.pairs.T.ravel()
     totals = np.tile(cells.border_totals, (2, 1))

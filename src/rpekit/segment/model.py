@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ FILE_IN_FOLDER = "model.onnx"
 METADATA_KEY = "rpekit"
 FORMAT_VERSION = 1
 STRIDE = 16
+_WIDE = 2500  # working pixels: nine usual cells
 _GPU_PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider")
 
 
@@ -28,7 +29,7 @@ class Network:
     def __init__(self, content: bytes) -> None:
         import onnxruntime
 
-        onnxruntime.disable_telemetry_events()
+        onnxruntime.disable_telemetry_events()  # for programs that imported it before rpekit
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # it would plan, and keep, a buffer for every size of tile
@@ -70,10 +71,13 @@ class Model:
         """The cells, the confidence of each, and the border map."""
         border, tissue = self.network(contrast)
         cells = find_cells(border, tissue, self.is_real_border)
-        return cells, self.is_real_cell(cells.evidence) * cells.is_cell, border
+        confidence = self.is_real_cell(cells.evidence)
+        # A wide stretch in which no border could be found is no cell, not even a doubtful one.
+        is_cell = cells.is_cell & ((cells.area < _WIDE) | (confidence > 0.1))
+        return replace(cells, is_cell=is_cell), confidence * is_cell, border
 
     def find_labels(self, contrast: Array) -> Array:
-        return find_cells(*self.network(contrast), self.is_real_border).labels
+        return self.find_cells(contrast)[0].labels
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A cluster's workers load the file for themselves; theirs may be another installation.

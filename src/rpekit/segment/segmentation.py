@@ -11,14 +11,13 @@ from rpekit.errors import RpekitError
 from rpekit.segment.contrast import BLOCK, Borders, block_for
 from rpekit.segment.model import ModelLike, load_model
 from rpekit.segment.probe import probe
-from rpekit.segment.stitch import stitch
+from rpekit.segment.stitch import REASONS, stitch
 from rpekit.segment.tile import segment_tile
 from rpekit.tiles import Array, DiskPlane, Mapper, Plane, Window, grid, on_threads
 
 if TYPE_CHECKING:
     import pandas as pd
 
-USABLE_CONFIDENCE = 0.85
 SMALLEST_DIAMETER, LARGEST_DIAMETER = 5, 1000
 _LARGEST_TILE = 3072  # of the image's own pixels, which bounds memory when cells are large
 
@@ -64,13 +63,13 @@ def segment(
         for window, result in zip(windows, results, strict=True):
             if result:
                 labels[window.slices], tiles[window] = result
-    ids, confidence, at_image_edge, beside_background = stitch(tiles)
+    ids, confidence, reason = stitch(tiles)
 
     def renumber(window: Window) -> None:
         labels[window.slices] = ids[window].take(labels[window.slices])
 
     list(on_threads(renumber, tiles))
-    return Segmentation(labels, _verdicts(confidence, at_image_edge, beside_background), diameter, borders)
+    return Segmentation(labels, _verdicts(confidence, reason), diameter, borders)
 
 
 def _check(plane: Plane, diameter: float | None, borders: str | None) -> None:
@@ -86,18 +85,14 @@ def _check(plane: Plane, diameter: float | None, borders: str | None) -> None:
         raise RpekitError(f"Borders are 'bright' or 'dark', not {borders!r}.")
 
 
-def _verdicts(confidence: Array, at_image_edge: Array, beside_background: Array) -> "pd.DataFrame":
+def _verdicts(confidence: Array, reason: Array) -> "pd.DataFrame":
     import pandas as pd
 
-    confidence = confidence.round(4)
-    reason = np.select([at_image_edge, beside_background, confidence < USABLE_CONFIDENCE], [1, 2, 3])
     return pd.DataFrame(
         {
             "label": np.arange(1, len(confidence) + 1, dtype=np.uint32),
-            "confidence": confidence,
+            "confidence": confidence.round(4),
             "usable": reason == 0,
-            "excluded_because": pd.array(["", "image_edge", "tissue_edge", "unclear"], dtype="str").take(
-                reason
-            ),
+            "excluded_because": np.array(REASONS, object)[reason],
         }
     )

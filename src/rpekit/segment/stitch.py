@@ -8,18 +8,20 @@ from rpekit.segment.pieces import number_groups
 from rpekit.segment.tile import Tile
 from rpekit.tiles import Array, Window
 
+REASONS = "", "image_edge", "tissue_edge", "unclear"
 
-def stitch(tiles: Mapping[Window, Tile]) -> tuple[dict[Window, Array], Array, Array, Array]:
-    """For each tile, the cell id of each piece; and per cell, its confidence and the two kinds of edge.
+
+def stitch(tiles: Mapping[Window, Tile]) -> tuple[dict[Window, Array], Array, Array]:
+    """For each tile, the cell id of each piece; and for cells 1..n, the confidence and an index into REASONS.
 
     Only pieces that touch are joined, so each id is one piece however wide its cell is.
     """
-    sizes = [len(tile.area) for tile in tiles.values()]
-    offsets = dict(zip(tiles, np.cumsum([0, *sizes]), strict=False))
-    area, cell_area, confidence, beside_background, at_image_edge = (
-        np.concatenate([np.zeros(0), *(getattr(tile, name) for tile in tiles.values())])
-        for name in ("area", "cell_area", "confidence", "beside_background", "at_image_edge")
-    )
+
+    def of_all(name: str) -> Array:
+        return np.concatenate([np.zeros(0), *(getattr(tile, name) for tile in tiles.values())])
+
+    area, cell_area = of_all("area"), of_all("cell_area")
+    offsets = dict(zip(tiles, np.cumsum([0, *(len(tile.area) for tile in tiles.values())]), strict=False))
     is_piece = np.ones(len(area), bool)
     is_piece[list(offsets.values())] = False
     ids = number_groups(_links(tiles, offsets, area < cell_area / 2), is_piece)
@@ -30,19 +32,17 @@ def stitch(tiles: Mapping[Window, Tile]) -> tuple[dict[Window, Array], Array, Ar
     largest = largest[1:]
     # A scrap that found no cell to join is not the cell that its tile judged.
     whole = np.bincount(ids, area, count)[1:] > cell_area[largest] / 2
-    return (
-        {
-            window: ids[offsets[window] : offsets[window] + size]
-            for window, size in zip(tiles, sizes, strict=True)
-        },
-        confidence[largest] * whole,
-        np.bincount(ids, at_image_edge, count)[1:] > 0,
-        beside_background[largest] > 0,
-    )
+    faults = [
+        np.bincount(ids, of_all("at_image_edge"), count)[1:] > 0,
+        of_all("beside_background")[largest] > 0,
+        of_all("is_clear")[largest] * whole == 0,
+    ]
+    by_tile = {window: ids[start : start + len(tiles[window].area)] for window, start in offsets.items()}
+    return by_tile, of_all("confidence")[largest] * whole, np.select(faults, [1, 2, 3])
 
 
 def _links(tiles: Mapping[Window, Tile], offsets: Mapping[Window, int], is_minor: Array) -> Array:
-    """Pairs that both tiles see as one cell, and for each minor piece the best pair that its own tile sees."""
+    """Pairs that both tiles see as one cell, and for each minor piece the best pair that its tile sees."""
     by_corner = {window[:2]: window for window in tiles}
     claims = [np.zeros((0, 3), np.int64)]  # piece, the piece across, whether the other tile agrees
     for window, tile in tiles.items():

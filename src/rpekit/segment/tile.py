@@ -12,6 +12,8 @@ from rpekit.segment.pieces import split_pieces
 from rpekit.tiles import Array, Plane, Window
 
 MARGIN_BLOCKS = 2
+# Blur costs small cells their confidence first. Judging a cell partly by its neighbours keeps sizes unbiased.
+_LEAST_OWN, _LEAST_AROUND = 0.75, 0.85
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Tile:
     area: Array
     cell_area: Array  # with the part in the margin
     confidence: Array
+    is_clear: Array
     beside_background: Array
     at_image_edge: Array
     sides: dict[str, Side]  # only those that have a tile across them
@@ -63,9 +66,11 @@ def segment_tile(
             sides[name] = Side(own.copy(), view[at, along] == view[beyond, along])
         else:
             at_image_edge[own] = True
-    return pieces, Tile(
-        area, cell_area[cell], confidence[cell], cells.beside_background[cell], at_image_edge, sides
-    )
+    # What an edge cuts off a neighbour says nothing about the image's quality.
+    around = cells.around(np.where(cells.at_edge, np.maximum(confidence, _LEAST_AROUND), confidence))
+    is_clear = (confidence >= _LEAST_OWN) & (around >= _LEAST_AROUND - 1e-6)
+    facts = cell_area, confidence, is_clear, cells.beside_background
+    return pieces, Tile(area, *(values[cell] for values in facts), at_image_edge, sides)
 
 
 def _to_full_size(regions: Array, border: Array, scale: float, shape: tuple[int, int]) -> Array:

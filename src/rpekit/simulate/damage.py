@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rpekit.simulate.noise import blur, log_uniform, patchy, smooth_noise
+from rpekit.simulate.noise import blur, log_uniform, patchy, smooth_noise, spots
 from rpekit.tiles import Array
 
 
@@ -42,9 +42,17 @@ def bare_ground(shape: tuple[int, ...], diameter: float, rng: np.random.Generato
     grain = diameter * log_uniform(0.12, 0.8, rng)
     mottle = np.exp(rng.uniform(0, 0.5) * smooth_noise(shape, grain, rng))
     mottle *= np.exp(rng.uniform(0, 0.4) * smooth_noise(shape, 2.5 * grain, rng))
-    fibres = np.exp(-30 * smooth_noise(shape, diameter * rng.uniform(0.4, 2), rng) ** 2)
-    fibres *= patchy(shape, 0.5 * diameter, -0.7, rng) ** 2 * max(rng.uniform(-1.5, 2), 0)
-    return log_uniform(0.01, 0.5, rng) * (mottle + fibres)
+    for _ in range(rng.choice([0, 0, 1, 2, 3])):
+        # Fibres are broken stretches of a random field's zero contour.
+        length = diameter * log_uniform(0.3, 2.5, rng)
+        fibres = np.exp(-((smooth_noise(shape, length, rng) * length / rng.uniform(1.5, 4)) ** 2))
+        fibres *= patchy(shape, diameter * rng.uniform(0.25, 1), rng.uniform(-1.2, 0.2), rng) ** 2
+        mottle += rng.uniform(0.3, 2.5) * blur(fibres, rng.uniform(0, 1.2))
+    if rng.random() < 0.5:
+        mottle += rng.uniform(0.5, 2) * spots(
+            shape, int(rng.uniform(0, 3) * mottle.size / diameter**2), rng.uniform(0.7, 2), rng
+        )
+    return log_uniform(0.02, 0.5, rng) * mottle
 
 
 def streak(shape: tuple[int, ...], width: float, length: float, rng: np.random.Generator) -> Array:

@@ -1,7 +1,8 @@
-"""Sheets with any shape of cells, stain and damage, far beyond what RPE shows, so that a network generalises."""
+"""Sheets with any cell shape, stain and damage, far beyond what RPE shows, so that a network generalises."""
 
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from rpekit.simulate.damage import bare_ground, stitching, streak
@@ -32,12 +33,15 @@ def simulate_any_sheet(side: int, diameter: float, rng: np.random.Generator) -> 
         slide.borders += strength * (glow - glow.min())
     slide.borders /= max(float(np.median(slide.borders[sheet.depth < 0.7])), 0.1)
     margin = _spoil(slide, rng)
-    gain = log_uniform(0.1, 2, rng) if rng.random() < 0.3 and not unstained else 0.7
+    gain = log_uniform(0.05, 2, rng) if rng.random() < 0.3 and not unstained else 0.7
     lighting = gain * (stitching(shape, side, rng) if rng.random() < 0.1 else 1)
     damage = 0.0 if unstained or rng.random() < 0.12 else sturdiness * rng.random() ** 0.8
     tissue = photograph(slide, damage, rng, lighting)
     if margin is not None:
         tissue.borders[margin] = rng.choice([0, 255])
+    if rng.random() < 0.12:
+        jpeg = cv2.imencode(".jpg", tissue.borders, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(65, 96))])[1]
+        tissue.borders[:] = cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE)
     return tissue, sheet.depth
 
 
@@ -76,8 +80,8 @@ def _as_in_transmitted_light(stain: Stain, rng: np.random.Generator) -> Stain:
 def _spoil(slide: Slide, rng: np.random.Generator) -> Array | None:
     """Now and then add holes, debris or a fold. Returns a margin to paint over, if there is one."""
     shape, side, diameter = slide.labels.shape, len(slide.labels), slide.diameter
-    if rng.random() < 0.16:
-        lost = smooth_noise(shape, diameter * rng.uniform(3, 9), rng) > rng.uniform(0, 1.2)
+    if rng.random() < 0.2:
+        lost = smooth_noise(shape, diameter * rng.uniform(3, 9), rng) > rng.uniform(-0.2, 1.2)
         slide.cover(lost, bare_ground(shape, diameter, rng), whole_cells=rng.random() < 0.5)
     if rng.random() < 0.1:
         debris = smooth_noise(shape, diameter * rng.uniform(1, 3), rng) > 2

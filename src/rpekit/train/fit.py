@@ -47,11 +47,6 @@ def train_network(
     progress: Progress | None = None,
 ) -> tuple[Segmenter, History]:
     network = _first_network(recipe, start, seed)
-    if start:
-        # A trained network's output is already binary, so S⁴ has no ramp to climb.
-        recipe = replace(
-            recipe, learning_rate=_FINE_TUNING_RATE * recipe.learning_rate, s4=replace(recipe.s4, t1=0, t2=0)
-        )
     lesson = Lesson(network, recipe, patches, seed, trained=start is not None)
     optimiser = recipe.optimiser(lesson)
     return network, run(
@@ -106,7 +101,7 @@ def fit_segmenter(
     progress: Progress | None = None,
 ) -> Fit:
     """Train, write the model to `path`, and mark it on the held-back patches."""
-    reference = load_model(start)
+    reference, recipe = load_model(start), _suited(recipe, start)
     network, history = train_network(
         training, recipe, budget, start=start, seed=seed, checkpoint=checkpoint, progress=progress
     )
@@ -127,15 +122,23 @@ def fit_segmenter(
     return Fit(model, history, before, after, standard, after.worse_than(before, exam.labelled))
 
 
-def _first_network(recipe: Recipe, start: Model | None, seed: int) -> Segmenter:
-    torch.manual_seed(seed)
+def _suited(recipe: Recipe, start: Model | None) -> Recipe:
     if start is None:
-        return recipe.build()
+        # Only the simulator knows what is no tissue, and makes a new network's own cells worth learning.
+        return recipe if recipe.simulated_patches else replace(recipe, maps=1, self_labels=False)
     stored = start.about["recipe"]
     if stored["network"] != recipe.network:
         raise RpekitError(
-            f"{start.path}: this is a {stored['network']} network, not a {recipe.network} one. Use --start scratch."
+            f"{start.path}: a {stored['network']} network, not a {recipe.network} one. Use --start scratch."
         )
-    network = replace(recipe, simulated_patches=stored["simulated_patches"]).build()
-    load_weights(network, start.path)
+    # A trained network's output is already binary, so S⁴ has no ramp to climb.
+    rate, s4 = _FINE_TUNING_RATE * recipe.learning_rate, replace(recipe.s4, t1=0, t2=0)
+    return replace(recipe, maps=stored["maps"], learning_rate=rate, s4=s4)
+
+
+def _first_network(recipe: Recipe, start: Model | None, seed: int) -> Segmenter:
+    torch.manual_seed(seed)
+    network = recipe.build()
+    if start:
+        load_weights(network, start.path)
     return network

@@ -13,6 +13,7 @@ from rpekit.errors import RpekitError
 from rpekit.tiles import Array
 
 _CHECKPOINT_SECONDS = 5
+_WORK_PER_SAVING = 100  # so a large network, which takes long to save, is saved less often
 
 History = list[dict[str, float]]
 Progress = Callable[[float, Mapping[str, float]], None]
@@ -99,8 +100,9 @@ def run(
             state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
             torch.save(state | {"history": history, "seconds": seconds}, checkpoint.with_suffix(".part"))
             checkpoint.with_suffix(".part").replace(checkpoint)
-            # Saving gets at most a hundredth of the time, however large the network.
-            next_save = seconds + max(_CHECKPOINT_SECONDS, 100 * (time.monotonic() - start - seconds))
+            next_save = seconds + max(
+                _CHECKPOINT_SECONDS, _WORK_PER_SAVING * (time.monotonic() - start - seconds)
+            )
     network.cpu().eval()
     return history
 

@@ -19,7 +19,7 @@ def closed_borders(output: Array) -> Array:
 
 
 def _fill_holes(interior: Array) -> None:
-    """Fill each interior's outer contour: what it encloses are the bright pieces that don't reach the edge."""
+    """Fill each interior's outer contour, which encloses the bright pieces that don't reach the edge."""
     _, bright = cv2.connectedComponents(1 - interior)
     reaches_edge = np.zeros(bright.max() + 1, bool)
     reaches_edge[bright[[0, -1]]] = reaches_edge[bright[:, [0, -1]]] = True

@@ -38,7 +38,7 @@ def pick_patches(
     limit: int,
     group: str,
 ) -> list[Patch]:
-    """Up to `limit` patches that don't overlap: all that hold labels, and those in which `model` sees clear cells."""
+    """Up to `limit` patches, none overlapping: those with labels, or where `model` sees clear cells."""
     block = block_for(found.diameter)
     windows = list(_windows(plane.shape, block / BLOCK))
     windows = [windows[k] for k in np.random.default_rng(0).permutation(len(windows))]

@@ -73,9 +73,7 @@ def _labels_of(
         else [path for key in keys for path in sources.get(key, []) if not path.samefile(image.path)]
     )
     if len(paths) > 1:
-        raise RpekitError(
-            f"{image.path}: both {paths[0]} and {paths[1]} label it. Remove one, or use a sheet with a `labels` column."
-        )
+        raise RpekitError(f"{image.path}: both {paths[0]} and {paths[1]} label it. Remove one.")
     if not paths:
         return None
     if (paths[0] / io.SUMMARY_FILE).is_file():
