@@ -75,12 +75,11 @@ class User:
         x, y = (np.multiply(point, SIZE) - camera.center[:0:-1]) * camera.zoom
         return QPoint(round(x + self.canvas.width() / 2), round(y + self.canvas.height() / 2))
 
-    def drag(self, *points, picture=None):
+    def drag(self, *points):
         QTest.mousePress(self.canvas, LEFT, pos=self.on_canvas(points[0]))
         for point in points[1:]:
             QTest.mouseMove(self.canvas, self.on_canvas(point))
             QTest.qWait(30)  # napari passes on only some of the moves that come faster
-        self.photograph(picture)
         QTest.mouseRelease(self.canvas, LEFT, pos=self.on_canvas(points[-1]))
         QTest.qWait(10)
 
@@ -104,7 +103,7 @@ class User:
         assert len(asked) == 1
 
     def photograph(self, name):
-        if name and (folder := os.environ.get("RPEKIT_PICTURES")):
+        if folder := os.environ.get("RPEKIT_PICTURES"):
             QTest.qWait(200)
             self.window.grab().save(str(Path(folder, name)), quality=80)
 
@@ -146,14 +145,14 @@ def test_open_correct_undo_save_and_reopen(user, result):
     user.viewer.scene.camera.zoom *= 1.3
     before, view = user.viewer.screenshot(flash=False), user.viewer.scene.camera.center
     user.press("M")
-    user.drag(centre(A) - (6, 0), centre(A), centre(A) + np.array([6, 0]), picture="merge.jpg")
+    user.drag(centre(A) - (6, 0), centre(A), centre(A) + np.array([6, 0]))
     np.testing.assert_array_equal(draft.labels[:, :] == A, TISSUE.labels == A)
     assert user.viewer.scene.camera.center == view
     assert (user.viewer.screenshot(flash=False) != before).any()
 
     user.press("S")
     border = np.argwhere((TISSUE.labels == B) & np.roll(TISSUE.labels == C, -1, axis=1))[:, ::-1]
-    user.drag(border[0], border[len(border) // 2], border[-1], picture="split.jpg")
+    user.drag(border[0], border[len(border) // 2], border[-1])
     assert rpekit.evaluate(draft.labels[:, :], TISSUE.labels).f1 == 1
 
     user.press("E")
@@ -170,7 +169,7 @@ def test_open_correct_undo_save_and_reopen(user, result):
     user.drag((210, 110))
     user.panel.feature.setCurrentText("n_nuclei")
     user.viewer.layers["heat map"].visible = False
-    user.photograph("corrected.jpg")
+    user.photograph("viewer-corrected.jpg")
     user.press("S", CONTROL)
     assert draft.is_saved
 
@@ -192,8 +191,9 @@ def test_closing_with_unsaved_edits_asks(user, result):
     user.answering(QMessageBox.Cancel, user.window.close)
     user.answering(QMessageBox.Cancel, lambda: user.drop(result.folder))
     assert user.window.isVisible() and user.panel.draft is draft and not draft.is_saved
+    user.panel.parentWidget().destroyOnClose()
     user.answering(QMessageBox.Save, lambda: user.drop(result.folder))
-    assert user.panel.draft.row(D)["excluded_because"] == "user"
+    assert user.panel.draft.row(D)["excluded_because"] == "user" and len(user.viewer.layers) == 5
 
 
 def test_analysing_in_the_background_then_visiting_doubtful_cells(user, tmp_path, monkeypatch):
@@ -227,4 +227,3 @@ def test_analysing_in_the_background_then_visiting_doubtful_cells(user, tmp_path
         assert (x, y) == pytest.approx(
             (draft.row(label)["centroid_x_px"], draft.row(label)["centroid_y_px"]), abs=20
         )
-    user.photograph("analysis.jpg")

@@ -8,10 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 
 import rpekit
+from rpekit.edit import doubtful_cells
 from rpekit.tiles import Window
 from rpekit.viewer.pyramid import Reduced, levels
+from rpekit.viewer.reader import get_reader
+from rpekit.viewer.scene import Scene
 
 needs_napari = pytest.mark.skipif(not find_spec("napari"), reason="the viewer extra is not installed")
 
@@ -48,6 +52,17 @@ def test_a_missing_extra_gives_the_line_that_installs_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "napari", None)
     with pytest.raises(rpekit.RpekitError, match=r"\[viewer\]"):
         rpekit.view("anywhere")
+
+
+@pytest.mark.parametrize("cell", [0, 1], ids=["no cells", "one cell"])
+def test_a_result_paints_without_a_window(cell, tmp_path):
+    tifffile.imwrite(tmp_path / "eye.tif", np.pad(np.full((20, 20), cell, np.uint8), 9))
+    (result,) = rpekit.analyze(tmp_path / "eye.tif", tmp_path / "out", labels=tmp_path / "eye.tif").results
+    assert get_reader(str(result.folder / "cells.csv")) and get_reader(str(tmp_path)) is None
+    scene = Scene(result.folder)
+    painted = {style["name"]: np.asarray(data[0]) for data, style, _ in scene.layer_data()}
+    assert painted["outlines"].any() == cell and np.isnan(painted["heat map"]).all()
+    assert not len(doubtful_cells(scene.draft))
 
 
 def test_every_level_shows_a_cell_in_the_same_place_and_follows_an_edit():

@@ -29,7 +29,7 @@ def full_range(dtype: DTypeLike) -> Range:
     if dtype.kind not in "ui":
         return 0.0, 1.0
     # No camera fills 32 bits: wider integers hold 16-bit counts.
-    return 0.0, float(min(np.iinfo(dtype).max, 2**16 - 1))
+    return 0.0, float(min(np.iinfo(dtype.name).max, 2**16 - 1))
 
 
 def range_note(cells: pd.DataFrame, intensity_range: Range) -> str | None:

@@ -13,7 +13,7 @@ def find_neighbours(labels: Array, cells: Array) -> tuple[dict[str, Array], Arra
     beside = np.empty(4 * labels.size, np.uint32)
     total = _list_neighbours(labels, cells, counts, beside)
     pairs = np.column_stack([np.repeat(cells[:, 0], counts[:, 0]).astype(np.uint32), beside[:total]])
-    features = {
+    features: dict[str, Array] = {
         "n_neighbors": counts[:, 0].astype(np.int32),
         "border_or_background_neighbor": counts[:, 1].astype(np.int8),
     }

@@ -48,10 +48,8 @@ def count_nuclei(
 
 def _read(labels: Plane, plane: Plane, shrink: int, batch: Batch) -> tuple[Array, Array]:
     window = batch.window.grown(0, labels.shape)
-    ids, pixels = (
-        labels[window.slices],
-        np.nan_to_num(plane[window.slices].astype(np.float32), posinf=0, neginf=0),
-    )
+    ids = labels[window.slices]
+    pixels: Array = np.nan_to_num(plane[window.slices].astype(np.float32), posinf=0, neginf=0)
     if shrink > 1:
         ids = ids[shrink // 2 :: shrink, shrink // 2 :: shrink]
         pixels = cv2.blur(pixels, (shrink, shrink))[shrink // 2 :: shrink, shrink // 2 :: shrink]

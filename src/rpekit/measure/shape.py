@@ -100,7 +100,7 @@ def _measure(
             count = row_x = last = 0
             first = width
             for x in range(width):
-                inside = np.int64(mask_row[x])
+                inside = 1 if mask_row[x] else 0
                 count += inside
                 row_x += inside * x
                 sum_xx += inside * x * x

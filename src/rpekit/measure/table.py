@@ -116,8 +116,8 @@ def _measure_batch(
     n_neighbors = neighbours["n_neighbors"]
     features |= neighbours
     features["perimeter_per_neighbor"] = features["perimeter"] / np.where(n_neighbors, n_neighbors, np.nan)
-    sizes = (features[name] for name in ("area", "perimeter", "convex_area", "feret_max", "feret_min"))
-    features |= polygon_features(*sizes, n_neighbors=n_neighbors)
+    needed = ("area", "perimeter", "convex_area", "feret_max", "feret_min", "n_neighbors")
+    features |= polygon_features(*(features[name] for name in needed))
     if image is not None:
         pixels = batch.read(image, np.float64)
         features |= intensity_features(ids, pixels, cells, intensity_range, image.dtype.kind != "f")

@@ -60,7 +60,8 @@ class AnalysisPanel(widgets.QWidget):
         self.progressed.connect(self._show_progress)
         self.finished.connect(self._finish)
         self.destroyed.connect(lambda _=None, cancelled=self._cancelled: cancelled.set())
-        widgets.QApplication.instance().aboutToQuit.connect(self._cancelled.set)
+        if application := widgets.QApplication.instance():
+            application.aboutToQuit.connect(self._cancelled.set)
         self._finish(None, "Select an image layer, and press Analyse.")
 
     def _start(self) -> None:

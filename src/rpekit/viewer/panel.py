@@ -25,7 +25,9 @@ _Button = widgets.QMessageBox.StandardButton
 
 def show(scene: Scene, viewer: napari.Viewer) -> "Panel | None":
     """Show a result in place of any other, unless the user wants to keep that one's unsaved edits."""
-    if isinstance(earlier := viewer.window.dock_widgets.get(DOCK), Panel):
+    # A panel whose dock was closed still holds its edits, so it is found by its hold on the mouse.
+    owners = [getattr(callback, "__self__", None) for callback in viewer.mouse_drag_callbacks]
+    for earlier in (owner for owner in owners if isinstance(owner, Panel)):
         if not earlier.may_close():
             return None
         earlier.detach()
@@ -50,8 +52,8 @@ class Panel(widgets.QWidget):
         viewer.canvas.overlays.scale_bar.visible = True
         viewer.mouse_drag_callbacks.append(self._on_press)
         self._lay_out()
-        self._dock = viewer.window.add_dock_widget(self, name=DOCK, area="right", tabify=True)
-        self._main_window = self._dock.parentWidget()
+        dock = viewer.window.add_dock_widget(self, name=DOCK, area="right", tabify=True)
+        self._main_window = dock.parentWidget()
         self._main_window.installEventFilter(self)
         self._choose(self.tool)
         self._refresh()
@@ -166,7 +168,8 @@ class Panel(widgets.QWidget):
         for layer in self.layers.values():
             if layer in self.viewer.layers:
                 self.viewer.layers.remove(layer)
-        self.viewer.window.remove_dock_widget(self._dock)
+        if DOCK in self.viewer.window.dock_widgets:
+            self.viewer.window.remove_dock_widget(self)
 
     def eventFilter(self, watched: QObject, event: Any) -> bool:
         if event.type() == QEvent.Type.Close and not self.may_close():

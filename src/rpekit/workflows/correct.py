@@ -1,6 +1,7 @@
 """Opening a result for correction, and saving the corrections."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,6 @@ from rpekit.errors import RpekitError
 from rpekit.report.index import PAGE, write_index
 from rpekit.report.result import REPORT_FILE
 from rpekit.workflows.job import read_summary
-from rpekit.workflows.options import PathLike
 from rpekit.workflows.plan import results_in
 from rpekit.workflows.result import write_result
 from rpekit.workflows.source import Source
@@ -30,7 +30,7 @@ _KEPT = (
 class Correction(Draft):
     """A result opened with its image, to be changed by the functions of `rpekit.edit` and then saved."""
 
-    def __init__(self, folder: PathLike) -> None:
+    def __init__(self, folder: str | os.PathLike[str]) -> None:
         result = io.open_result(Path(folder).resolve())
         self.source = Source.from_summary(result.summary, result.folder)
         super().__init__(result, self.source.borders)
