@@ -38,7 +38,9 @@ def find_landmarks(overview: Overview, centre: tuple[float, float] | None = None
     rim, head = found
     step, offset = overview.step, (overview.step - 1) / 2
     if head is not None:
-        head = NerveHead(*(float(value) * step + offset for value in head))
+        head = NerveHead(
+            float(head.x * step + offset), float(head.y * step + offset), float(head.radius * step)
+        )
     source: Source
     if centre is not None:
         source = "user"
@@ -55,5 +57,5 @@ def _as_flatmount(tissue: Array, overview: Overview) -> tuple[Rim, NerveHead | N
     # A round field of view or a culture insert has a rim too, but no relief cuts.
     if rim is None or rim.n_cuts < 2:
         return None
-    head = find_nerve_head(overview.usable, overview.image, rim)
+    head = find_nerve_head(overview, rim)
     return (rim, head) if head or rim.n_cuts > 2 else None

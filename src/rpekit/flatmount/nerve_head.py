@@ -1,11 +1,12 @@
 """The optic nerve head: a small round place near the middle, without cells and unlike its surroundings."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from rpekit.flatmount.rim import Rim
+from rpekit.flatmount.tissue import Overview
 from rpekit.tiles import Array
 
 RIM_PX = 160  # the search runs at the scale where the rim has this radius
@@ -17,13 +18,14 @@ ODD_RATIO = 3.0  # this many times darker or brighter than the tissue is as odd 
 MIN_SCORE = 0.18
 
 
-class NerveHead(NamedTuple):
+@dataclass(frozen=True)
+class NerveHead:
     x: float
     y: float
     radius: float
 
 
-def find_nerve_head(usable: Array, image: Array | None, rim: Rim) -> NerveHead | None:
+def find_nerve_head(overview: Overview, rim: Rim) -> NerveHead | None:
     """The best candidate near the middle of the rim, or None if nothing there stands out.
 
     The RPE is often stripped around the nerve, so a gap in the cells is too little to go on. The nerve head
@@ -37,7 +39,9 @@ def find_nerve_head(usable: Array, image: Array | None, rim: Rim) -> NerveHead |
         crop = cv2.getRectSubPix(plane.astype(np.float32), (side, side), (rim.x, rim.y))
         return cv2.resize(crop, (2 * half + 1, 2 * half + 1), interpolation=cv2.INTER_AREA)
 
-    free = 1 - middle(usable)
+    image = overview.image
+    # A doubtful cell is only slight evidence of RPE.
+    free = 1 - 0.85 * middle(overview.usable) - 0.15 * middle(overview.has_cell)
     # Fibres on the nerve can pass for cells, so those don't rule a place out.
     odd = free if image is None else (1 + free) / 2 * _oddness(middle(image), free)
     y, x = np.mgrid[-half : half + 1, -half : half + 1] / RIM_PX
@@ -47,10 +51,11 @@ def find_nerve_head(usable: Array, image: Array | None, rim: Rim) -> NerveHead |
     scores *= np.exp(-(np.log(np.array(RADII) / USUAL_RADIUS) ** 2) / 2)[:, None, None]
     if scores.max() < MIN_SCORE:
         return None
-    # A stump that has fallen to one side fits in several places and sizes, so the good fits are averaged.
+    # A stump that has fallen to one side fits in several places and sizes, so adjoining fits are averaged.
     _, row, column = np.unravel_index(scores.argmax(), scores.shape)
-    nearby = np.hypot(x - x[row, column], y - y[row, column]) < 2 * USUAL_RADIUS
-    weights = np.maximum(scores - scores.max() / 2, 0) * nearby
+    weights = np.maximum(scores - scores.max() / 2, 0)
+    _, spots = cv2.connectedComponents(weights.any(axis=0).view(np.uint8))
+    weights *= spots == spots[row, column]
     places, sizes = weights.sum(axis=0), weights.sum(axis=(1, 2))
     return NerveHead(
         rim.x + rim.radius * np.average(x, weights=places),
@@ -62,7 +67,7 @@ def find_nerve_head(usable: Array, image: Array | None, rim: Rim) -> NerveHead |
 def _oddness(image: Array, free: Array) -> Array:
     """0 where the image is as bright as the cells nearby, up to 1 where it is far darker or brighter."""
     image = image - image.min()
-    weight, box = (1 - free) ** 2 + 1e-3, (RIM_PX // 3,) * 2  # local, as stitched tiles are unevenly lit
+    weight, box = (1 - free) ** 4 + 1e-3, (RIM_PX // 3,) * 2  # local, as stitched tiles are unevenly lit
     level = cv2.blur(image * weight, box) / cv2.blur(weight, box)
     ratio = np.clip(image / np.maximum(level, 1e-20), 1 / ODD_RATIO, ODD_RATIO)
     return (np.log(ratio) / np.log(ODD_RATIO)) ** 2
