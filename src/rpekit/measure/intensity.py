@@ -12,6 +12,7 @@ from rpekit.tiles import Array
 Range = tuple[float, float]
 BINS = 256
 LEVELS = 32
+NARROW = 4  # values spanned per pixel, up to which counting each value is quickest
 _COLUMNS = (
     "weighted_centroid_x", "weighted_centroid_y", "intensity_mean", "intensity_min", "intensity_max",
     "intensity_std", "intensity_median", "intensity_mode", "intensity_skewness", "intensity_kurtosis",
@@ -59,7 +60,8 @@ def intensity_features(
     values, levels, bins = np.empty(largest), np.empty(largest + 1, np.uint8), np.zeros(BINS, np.int64)
     pairs = np.zeros((LEVELS + 1, LEVELS + 1), np.int64)
     tally = np.zeros((slots, 2), np.int64), np.empty(largest, np.int64)
-    _measure(labels, image, cells, low, high, whole_numbers, out, values, levels, bins, pairs, *tally)
+    log2 = np.log2(np.maximum(np.arange(largest + 1), 1))
+    _measure(labels, image, cells, low, high, whole_numbers, out, values, levels, bins, pairs, *tally, log2)
 
     features = dict(zip(_COLUMNS, out.T, strict=True))
     # Clipping most of a cell would pass for a smooth one.
@@ -72,7 +74,7 @@ def intensity_features(
 @numba.njit(cache=True, nogil=True, error_model="numpy")
 def _measure(
     labels: Array, image: Array, cells: Array, low: float, high: float, whole_numbers: bool, out: Array,
-    values: Array, levels: Array, bins: Array, pairs: Array, tally: Array, taken: Array,
+    values: Array, levels: Array, bins: Array, pairs: Array, tally: Array, taken: Array, log2: Array,
 ) -> None:  # fmt: skip
     for cell in range(len(cells)):
         label, top, left = cells[cell, 0], cells[cell, 1], cells[cell, 2]
@@ -91,7 +93,7 @@ def _measure(
                 value = row[x]
                 if label_row[x] != label or not math.isfinite(value):
                     continue
-                values[count] = value
+                values[np.uint64(count)] = value
                 count += 1
                 total, total_x, total_y = total + value, total_x + value * x, total_y + value * y
                 lowest, highest = min(lowest, value), max(highest, value)
@@ -115,26 +117,43 @@ def _measure(
 
         entropy, fullest, fullest_count = 0.0, 0, 0
         for bin_ in range(lowest_bin, highest_bin + 1):
-            if bins[bin_]:
-                entropy -= bins[bin_] / count * math.log(bins[bin_] / count)
-                if bins[bin_] > fullest_count:
-                    fullest, fullest_count = bin_, bins[bin_]
-                bins[bin_] = 0
+            times = bins[np.uint8(bin_)]
+            bins[np.uint8(bin_)] = 0
+            entropy += times * (log2[count] - log2[times])
+            fullest, fullest_count = bin_ if times > fullest_count else fullest, max(times, fullest_count)
 
         result = out[cell]
         if total > 0:
             result[0], result[1] = total_x / total, total_y / total
         result[2], result[3], result[4] = mean, lowest, highest
         result[5] = math.sqrt(m2 * count / (count - 1))
-        result[7] = (
-            _mode(values, count, tally, taken)
-            if whole_numbers
-            else low + (fullest + 0.5) * (high - low) / BINS
-        )
-        result[6] = _median(values, count, lowest, highest, bins)
+        if whole_numbers and highest - lowest < min(NARROW * count, len(tally)):
+            result[6], result[7] = _median_and_mode(values, count, lowest, highest, tally)
+        else:
+            middle_of_fullest = low + (fullest + 0.5) * (high - low) / BINS
+            result[7] = _mode(values, count, tally, taken) if whole_numbers else middle_of_fullest
+            result[6] = _median(values, count, lowest, highest, bins)
         result[8], result[9], result[10] = m3 / (m2 * math.sqrt(m2)), m4 / (m2 * m2), 0.0
-        result[11] = entropy / math.log(2.0)
+        result[11] = entropy / count
         _texture(pairs, lowest_bin >> 3, (highest_bin >> 3) + 1, result)
+
+
+@numba.njit(cache=True, nogil=True)
+def _median_and_mode(
+    values: Array, count: int, lowest: float, highest: float, tally: Array
+) -> tuple[float, float]:
+    """Both from one count of each value, for whole numbers that span few. `tally` is left empty again."""
+    for index in range(count):
+        tally[np.uint32(values[index] - lowest), 1] += 1
+    seen = below_lower = below_upper = mode = mode_count = 0
+    for offset in range(int(highest - lowest) + 1):
+        times = tally[offset, 1]
+        tally[offset, 1] = 0
+        seen += times
+        below_lower += seen <= (count - 1) // 2
+        below_upper += seen <= count // 2
+        mode, mode_count = offset if times > mode_count else mode, max(times, mode_count)
+    return lowest + (below_lower + below_upper) / 2, lowest + mode
 
 
 @numba.njit(cache=True, nogil=True)

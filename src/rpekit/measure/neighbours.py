@@ -25,24 +25,28 @@ def _list_neighbours(labels: Array, cells: Array, counts: Array, beside: Array) 
     total = 0
     for cell in range(len(cells)):
         label, left, first = cells[cell, 0], cells[cell, 2] - 1, total
+        width, end = cells[cell, 4] - left - 1, total
+        # First every label beside the cell, without branching; then each of them once.
         for y in range(cells[cell, 1], cells[cell, 3]):
-            above, row, below = labels[y - 1, left:], labels[y, left:], labels[y + 1, left:]
-            for x in range(1, cells[cell, 4] - left):
-                around = above[x], row[x - 1], row[x + 1], below[x]
-                differs = (
-                    (around[0] ^ label) | (around[1] ^ label) | (around[2] ^ label) | (around[3] ^ label)
-                )
-                if row[x] != label or not differs:
-                    continue
-                for other in around:
-                    if other == 0:
-                        counts[cell, 1] = 1
-                    elif other != label:
-                        known = total - 1
-                        while known >= first and beside[known] != other:
-                            known -= 1
-                        if known < first:
-                            beside[total] = other
-                            total += 1
+            above, row, below = labels[y - 1, left + 1 :], labels[y, left:], labels[y + 1, left + 1 :]
+            for x in range(width):
+                inside = row[x + 1] == label
+                beside[np.uint64(end)] = above[x]
+                end += inside & (above[x] != label)
+                beside[np.uint64(end)] = below[x]
+                end += inside & (below[x] != label)
+                beside[np.uint64(end)] = row[x] if inside else row[x + 1]
+                end += inside != (row[x] == label)
+            beside[end] = row[width + 1]
+            end += row[width] == label
+        for index in range(first, end):
+            other, known = beside[np.uint64(index)], False
+            for earlier in range(first, total):
+                known |= beside[np.uint64(earlier)] == other
+            if other == 0:
+                counts[cell, 1] = 1
+            elif not known:
+                beside[total] = other
+                total += 1
         counts[cell, 0] = total - first
     return total
