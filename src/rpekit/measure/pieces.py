@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from rpekit.measure.boxes import as_ids
+from rpekit.segment.pieces import number_groups, split_pieces
 from rpekit.tiles import Array, Mapper, Plane, Window
 
 
@@ -37,7 +36,7 @@ def find_pieces(labels: Plane, windows: list[Window], mapper: Mapper) -> Pieces:
     value = np.concatenate(values)
     near, far = np.hstack(seams)
     same = value[near] == value[far]
-    piece = _components(len(value), near[same], far[same])
+    piece = number_groups(np.column_stack([near, far])[same], np.ones(len(value), bool)) - 1
     return Pieces(
         value[np.unique(piece, return_index=True)[1]],
         np.bincount(piece, np.concatenate(areas)),
@@ -47,11 +46,7 @@ def find_pieces(labels: Plane, windows: list[Window], mapper: Mapper) -> Pieces:
 
 def pieces_in(ids: Array) -> Array:
     """Number the pieces of one window from 0."""
-    begins = np.ones(ids.shape, bool)
-    begins[:, 1:] = ids[:, 1:] != ids[:, :-1]
-    run = np.cumsum(begins, dtype=np.int32).reshape(ids.shape) - 1
-    joins = (ids[1:] == ids[:-1]) & (begins[1:] | begins[:-1])
-    return _components(run[-1, -1] + 1, run[1:][joins], run[:-1][joins])[run]
+    return split_pieces(ids.astype(np.int64) + 1)[0] - 1
 
 
 def _survey(labels: Plane, window: Window) -> tuple[Array, Array, list[Array]]:
@@ -61,8 +56,3 @@ def _survey(labels: Plane, window: Window) -> tuple[Array, Array, list[Array]]:
     value = np.empty(len(area), np.uint32)
     value[piece] = ids
     return value, area, [side.copy() for side in (piece[0], piece[:, 0], piece[-1], piece[:, -1])]
-
-
-def _components(count: int, first: Array, second: Array) -> Array:
-    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
-    return connected_components(links, directed=False)[1]
