@@ -52,5 +52,7 @@ def absorbance(
     typer.echo(f"Left empty: {saturated:,} saturated and {invalid:,} invalid pixels.")
     if table["median_uncertainty"].isna().any():
         typer.echo("Without replicates the uncertainty is unknown, and left empty.")
+    if n_bright := (table["mean_absorbance"] < 0).sum():
+        typer.echo(f"{n_bright} are brighter than the blank. Check --exposures and --blank-exposure.")
     for verdict in table["stability"].unique():
         typer.echo(f"Microscope stability: {verdict}.")

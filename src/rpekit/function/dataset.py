@@ -16,6 +16,7 @@ from rpekit.segment import Model
 from rpekit.tiles import Array
 
 FEWEST_GROUPS = 3
+MAX_ROWS = 10_000
 _IMAGES_SAMPLED = 12
 
 
@@ -104,6 +105,10 @@ def image_dataset(
 
 
 def _measured(sheet: Sheet, target: Target) -> Array:
+    if len(sheet) > MAX_ROWS:
+        raise RpekitError(
+            f"{sheet.path}: it has over {MAX_ROWS:,} rows. Give one row for each image or well."
+        )
     values = sheet.numbers(target.name)
     if len(impossible := np.flatnonzero(target.possible(values) != values)):
         raise sheet.error(

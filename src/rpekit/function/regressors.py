@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from rpekit.tiles import Array
 Arrays = dict[str, Array]
 _PENALTIES = np.logspace(0, -3, 15)
 _PENALTY_FOLDS = 5
+_ROWS_AT_ONCE = 2048
 
 
 @dataclass(frozen=True)
@@ -26,13 +27,14 @@ class Scaler:
     @classmethod
     def fit(cls, features: Array, fence: float = 3.0) -> "Scaler":
         """Values more than `fence` interquartile ranges beyond a quartile are wild (Tukey's "far out")."""
-        gaps = np.isnan(features)
+        gaps: Array = np.isnan(features)
+        has_gaps = np.array(gaps.any(axis=0))
         known = np.where(gaps.all(axis=0), 0, features)
         lower, median, upper = (np.nanpercentile if gaps.any() else np.percentile)(
             known, [25, 50, 75], axis=0
         )
         reach = fence * np.where(upper > lower, upper - lower, np.inf)
-        raw = cls(np.stack([lower - reach, median, upper + reach]), gaps.any(axis=0), np.zeros(1), np.ones(1))
+        raw = cls(np.stack([lower - reach, median, upper + reach]), has_gaps, np.zeros(1), np.ones(1))
         complete = raw(features)
         mean, spread = complete.mean(axis=0), complete.std(axis=0)
         # What is constant in training can teach nothing, and is scaled away.
@@ -62,7 +64,8 @@ class Regressor:
 
     def __call__(self, features: Array) -> Array:
         mean, spread = self.arrays["target"]
-        return mean + spread * _KINDS[self.kind][1](self.arrays, self.scaler(features))
+        parts = np.array_split(self.scaler(features), 1 + len(features) // _ROWS_AT_ONCE)
+        return mean + spread * np.concatenate([_KINDS[self.kind][1](self.arrays, part) for part in parts])
 
     @property
     def n_parameters(self) -> int:
@@ -96,22 +99,14 @@ def _fit_linear(x: Array, y: Array, groups: Array, seed: int) -> Arrays:
     }
 
 
-def _fit_perceptron(x: Array, y: Array, **settings: Any) -> Arrays:
+def _fit_perceptron(hidden: tuple[int, ...], x: Array, y: Array, groups: Array, seed: int) -> Arrays:
     from sklearn.neural_network import MLPRegressor
 
-    network = MLPRegressor(activation="tanh", **settings).fit(x, y)
+    network = MLPRegressor(
+        hidden_layer_sizes=hidden, activation="tanh", solver="lbfgs", alpha=5, max_iter=100, random_state=seed
+    ).fit(x, y)
     weights = {f"weights{i}": array for i, array in enumerate(network.coefs_)}
     return weights | {f"bias{i}": array for i, array in enumerate(network.intercepts_)}
-
-
-def _fit_slp(x: Array, y: Array, groups: Array, seed: int) -> Arrays:
-    return _fit_perceptron(x, y, hidden_layer_sizes=(), alpha=3.0, learning_rate_init=0.02, random_state=seed)
-
-
-def _fit_mlp(x: Array, y: Array, groups: Array, seed: int) -> Arrays:
-    return _fit_perceptron(
-        x, y, hidden_layer_sizes=(16,), solver="lbfgs", alpha=5, max_iter=100, random_state=seed
-    )
 
 
 def _apply_layers(arrays: Arrays, x: Array) -> Array:
@@ -166,7 +161,7 @@ def _fit_forest(x: Array, y: Array, groups: Array, seed: int) -> Arrays:
 
 def _apply_forest(arrays: Arrays, x: Array) -> Array:
     x, nodes = x.astype(np.float32), np.tile(arrays["roots"], (len(x), 1))
-    for _ in range(min(arrays["depth"], len(arrays["value"]))):
+    for _ in range(min(int(arrays["depth"]), len(arrays["value"]))):
         right = np.take_along_axis(x, arrays["feature"][nodes], axis=1) > arrays["threshold"][nodes]
         nodes = arrays["children"][nodes, right.astype(int)]
     return arrays["value"][nodes].mean(axis=1)
@@ -176,7 +171,7 @@ _KINDS: dict[str, tuple[Callable[[Array, Array, Array, int], Arrays], Callable[[
     "linear": (_fit_linear, _apply_layers),
     "svr": (_fit_svr, _apply_svr),
     "forest": (_fit_forest, _apply_forest),
-    "slp": (_fit_slp, _apply_layers),
-    "mlp": (_fit_mlp, _apply_layers),
+    "slp": (partial(_fit_perceptron, ()), _apply_layers),
+    "mlp": (partial(_fit_perceptron, (16,)), _apply_layers),
 }
 REGRESSORS = tuple(_KINDS)

@@ -41,7 +41,7 @@ def study_training_size(
     if len(set(groups)) < 2 * FEWEST_GROUPS:
         raise RpekitError(f"It needs masks from {2 * FEWEST_GROUPS} groups.")
     is_test = folds_by_group(groups, 2, rng) == 0
-    test = [masked[i] for i in np.flatnonzero(is_test)]
+    test = [masked[i] for i in np.flatnonzero(is_test).tolist()]
     training = [masked[i] for i in rng.permutation(np.flatnonzero(~is_test))]
     # With fewer tiles than the paper had, its sizes shrink in proportion.
     sizes = np.unique(np.ceil(_PAPER_SIZES * min(len(training) / _PAPER_SIZES[-1], 1) - 1e-9).astype(int))

@@ -86,7 +86,7 @@ def write_benchmark_report(
     findings: Sequence[str],
     notes: Sequence[str],
     tile: Array | None,
-    outlines: Mapping[str, Any],
+    outlines: Mapping[str, Array],
 ) -> None:
     target, best, scores = comparison.data.target, comparison.best(), comparison.scores
     held_out = {str(method): comparison.held_out(method, BY_GROUP) for method in (*best, MEAN)}
@@ -116,7 +116,7 @@ def write_benchmark_report(
             for key, rows in scores.groupby(["scheme", "split"])
         },
         by_group=BY_GROUP,
-        costs=folded[folded["split"] == BY_GROUP][names + costs].dropna(),
+        costs=folded[folded["split"] == BY_GROUP][names + costs].dropna().astype({"n_parameters": int}),
         scatters={str(m): plots.predictions(held_out[str(m)], target.name, target.threshold) for m in best},
         residuals={
             str(m): plots.predictions(held_out[str(m)], target.name, None, residual=True) for m in best

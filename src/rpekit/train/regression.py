@@ -16,7 +16,7 @@ from rpekit.train.export import to_onnx
 from rpekit.train.loop import Budget, History, Step, run, warm_then_fall
 from rpekit.train.vgg16 import he_initialise, vgg16_features
 
-_STEPS = {"compact": 800, "paper": 5000 * 8}
+_STEPS = {"compact": 2500, "paper": 5000 * 8}
 _LARGEST_CROP = {"compact": 160, "paper": 256}
 _BATCH = 8
 
@@ -43,6 +43,7 @@ class RegressionNetwork(nn.Module):
         self.register_buffer("pixel_mean", torch.tensor(sample.mean(axis=1))[:, None, None])
         self.register_buffer("pixel_spread", torch.tensor(sample.std(axis=1) + 1e-6)[:, None, None])
         self.mean, self.spread = float(values.mean()), float(values.std()) or 1.0
+        self.is_positive = preset == "paper"
         if preset == "paper":
             self.features, widths = vgg16_features(len(sample)), [512, 1024, 512, 256, 64]
         else:
@@ -55,7 +56,9 @@ class RegressionNetwork(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         pooled = self.features((pixels - self.pixel_mean) / self.pixel_spread).float().mean(dim=(2, 3))
         with torch.autocast(pixels.device.type, enabled=False):  # bfloat16 has under three digits
-            return self.mean + self.spread * self.head(pooled)[:, 0]
+            output = self.head(pooled)[:, 0]
+        # A logarithmic loss has no gradient below 0, so the paper's network must stay above it.
+        return self.mean * output.exp() if self.is_positive else self.mean + self.spread * output
 
 
 def _compact_features(channels: int) -> nn.Sequential:
@@ -64,7 +67,7 @@ def _compact_features(channels: int) -> nn.Sequential:
 
 
 def mean_squared_log_error(predicted: Tensor, true: Tensor) -> Tensor:
-    return functional.mse_loss(predicted.clamp(min=0).log1p(), true.log1p())
+    return functional.mse_loss(predicted.log1p(), true.log1p())
 
 
 def train_regressor(
@@ -87,8 +90,11 @@ def train_regressor(
         return {"loss": functional.smooth_l1_loss(predicted / network.spread, true / network.spread)}
 
     weights = list(network.parameters())
+    # Adadelta has the defaults of Keras 2.0, which the paper used.
     optimiser = (
-        torch.optim.Adadelta(weights) if is_paper else torch.optim.AdamW(weights, 2e-3, weight_decay=0.05)
+        torch.optim.Adadelta(weights, rho=0.95, eps=1e-8)
+        if is_paper
+        else torch.optim.AdamW(weights, 2e-3, weight_decay=0.05)
     )
     schedule = (lambda _: 1.0) if is_paper else warm_then_fall
     history = run(

@@ -105,8 +105,10 @@ def _plain_jobs(
             )
         if exposures and len(exposures) != len(stacks[0].steps):
             raise RpekitError(f"{path}: its frames don't divide into the {len(exposures)} of --exposures.")
-        if len(exposures) == 1 and not blanks[0].timed:
-            raise RpekitError(f"{blank}: its exposure is unknown. Give --blank-exposure with --exposures.")
+        if len(stacks[0].steps) == 1 and (exposures or stacks[0].timed) and not blanks[0].timed:
+            raise RpekitError(
+                f"{blank}: its exposure is unknown, unlike the sample's. Give --blank-exposure."
+            )
         return {
             stack.colour if len(stacks) > 1 else "": (
                 stack.exposed(exposures) if exposures else stack,

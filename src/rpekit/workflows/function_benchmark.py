@@ -89,7 +89,7 @@ def benchmark_function(
             tables["masks"] = pd.DataFrame([score_masks(masked, cells)])
             outlines = {
                 "True mask": masked[0].labels,
-                "Segmenter in use": cells.outline(masked[0].pixels).labels,
+                "Segmenter in use": cells.outline(masked[0].pixels).labels[:, :],
             }
             if study != "none":
                 log.info("Training segmenters on more and more tiles.")

@@ -48,7 +48,7 @@ def predict_function(
         fitted = replace(fitted, target=replace(fitted.target, threshold=threshold))
     files = [] if out is None else [Path(out), Path(out).with_stem(f"{Path(out).stem}_wells")]
     for file in files:
-        if file.exists() and not _holds_predictions(file):
+        if file.exists() and file.stat().st_size and not _holds_predictions(file):
             raise RpekitError(
                 f"{file}: this exists and isn't a table of predictions as written. Choose another -o."
             )
