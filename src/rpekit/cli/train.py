@@ -33,9 +33,8 @@ def train(
     axes: Annotated[str | None, option("ZCYX", "The order of the axes, if the file doesn't say.")] = None,
 ) -> None:
     """Teach a model your own images. It needs no labels."""
-    arguments = dict(
-        locals(), teachers=None if teachers is None else teachers.lower().replace(",", " ").split()
-    )
+    arguments = dict(locals())
+    arguments["teachers"] = None if teachers is None else teachers.lower().replace(",", " ").split()
 
     from rpekit.workflows.train import train
 

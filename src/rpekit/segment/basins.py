@@ -121,7 +121,7 @@ def _tally(
     height, width = labels.shape
     found = 1
     for y in range(height):
-        start = strength = doubt = solid = 0
+        start, strength, doubt, solid = 0, np.int64(0), np.int64(0), 0
         for x in range(width):
             label, value = labels[y, x], np.int64(border[y, x])
             strength += value
@@ -155,5 +155,5 @@ def _tally(
                 totals[label, X] += run * middle
                 totals[label, Y] += run * y
                 totals[label, SQUARES] += run * (middle * middle + (run * run - 1) / 12 + y * y)
-                start, strength, doubt, solid = x + 1, 0, 0, 0
+                start, strength, doubt, solid = x + 1, np.int64(0), np.int64(0), 0
     return found

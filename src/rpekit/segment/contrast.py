@@ -23,7 +23,7 @@ def block_for(diameter: float) -> int:
 
 def to_working(pixels: Array, block: int, borders: Borders) -> Array:
     """Float pixels at the working scale, with bright borders."""
-    image = pixels.astype(np.float32)
+    image: Array = pixels.astype(np.float32)
     if pixels.dtype.kind == "f":
         image[~np.isfinite(image)] = 0
     if block != BLOCK:

@@ -69,8 +69,15 @@ def segment_tile(
     # What an edge cuts off a neighbour says nothing about the image's quality.
     around = cells.around(np.where(cells.at_edge, np.maximum(confidence, _LEAST_AROUND), confidence))
     is_clear = (confidence >= _LEAST_OWN) & (around >= _LEAST_AROUND - 1e-6)
-    facts = cell_area, confidence, is_clear, cells.beside_background
-    return pieces, Tile(area, *(values[cell] for values in facts), at_image_edge, sides)
+    return pieces, Tile(
+        area,
+        cell_area[cell],
+        confidence[cell],
+        is_clear[cell],
+        cells.beside_background[cell],
+        at_image_edge,
+        sides,
+    )
 
 
 def _to_full_size(regions: Array, border: Array, scale: float, shape: tuple[int, int]) -> Array:

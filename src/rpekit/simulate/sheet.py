@@ -117,7 +117,7 @@ def _add_giants(
     for first in np.flatnonzero(rng.random(len(seeds)) < share):
         middle = seeds[first] + rng.normal(0, 0.3, 2)
         squared = ((seeds - middle) ** 2).sum(axis=1)
-        count = min(rng.integers(3, 11), len(seeds) - 1)
+        count = min(int(rng.integers(3, 11)), len(seeds) - 1)
         members = np.argpartition(squared, count)[:count]
         around = squared < 2.5 * squared[members].max()
         if not free[around].all():

@@ -59,7 +59,7 @@ def draw_nuclei(
     labels = sheet.labels.ravel()
     area = np.bincount(labels)
     weight = sheet.depth.ravel().astype(np.float64) ** 2 + 1e-6
-    rows, columns = np.indices(sheet.labels.shape, np.float32, sparse=True)
+    rows, columns = np.indices((len(sheet.labels), sheet.labels.shape[1]), np.float32, sparse=True)
     total = np.maximum(np.bincount(labels, weight), 1e-9)
     x, y = (
         np.bincount(labels, (weight.reshape(sheet.depth.shape) * at).ravel()) / total

@@ -53,7 +53,7 @@ def damaged_examples(
     chosen = np.resize(rng.permutation(len(patches)), min(24 * len(patches), _MOST_VIEWS))
     return [
         Example(even_contrast(worn(patches[k].image, patches[k].others, rng)), truths[k], False)
-        for k in chosen
+        for k in chosen.tolist()
     ]
 
 

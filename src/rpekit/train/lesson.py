@@ -63,7 +63,8 @@ class Lesson(nn.Module):
         batch = step.tensor(np.concatenate([part[:, :1] for part in batches.values()]))
         features = self.network.encode(batch)
         all_logits = self.network.decode(features).float().split([len(part) for part in batches.values()])
-        terms, total = {}, torch.zeros((), device=step.device)
+        terms: dict[str, Tensor] = {}
+        total = torch.zeros((), device=step.device)
         for (name, part), logits in zip(batches.items(), all_logits, strict=True):
             border, where = step.tensor(part[:, 1]), step.tensor(part[:, 2])
             if name == "s4":
