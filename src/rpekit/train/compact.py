@@ -42,9 +42,13 @@ class CompactNetwork(Segmenter):
         return features
 
     def decode(self, features: list[Tensor]) -> Tensor:
+        return functional.pixel_shuffle(self.decode_blocks(features), 2)
+
+    def decode_blocks(self, features: list[Tensor]) -> Tensor:
+        """At half resolution, with four channels for each map."""
         merged = features[-1]
         for level in reversed(range(len(self.up))):
             merged = self.up[level](
                 features[level] + functional.interpolate(self.narrow[level](merged), scale_factor=2)
             )
-        return functional.pixel_shuffle(self.output(merged), 2)
+        return self.output(merged)

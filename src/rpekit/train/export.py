@@ -24,10 +24,12 @@ class Maps(nn.Module):
         self.network = network
 
     def forward(self, contrast: Tensor) -> Tensor:
-        maps = self.network(contrast)[:, : TISSUE + 1].float().sigmoid()
-        if maps.shape[1] == 1:
-            maps = torch.cat([maps, torch.ones_like(maps)], dim=1)
-        return (maps * 255.99).to(torch.uint8)
+        maps = as_bytes(self.network(contrast)[:, : TISSUE + 1])
+        return torch.cat([maps, torch.full_like(maps, 255)], dim=1) if maps.shape[1] == 1 else maps
+
+
+def as_bytes(logits: Tensor) -> Tensor:
+    return (logits.float().sigmoid() * 255.99).to(torch.uint8)
 
 
 def to_onnx(module: nn.Module, example: Tensor, input_name: str) -> bytes:

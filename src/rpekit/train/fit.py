@@ -16,14 +16,17 @@ from rpekit.segment.model import Network
 from rpekit.tiles import Array
 from rpekit.train.calibrate import Example, fit_judges
 from rpekit.train.check import Exam, Marks, damaged_examples, known_cells, simulated_examples
+from rpekit.train.compact import CompactNetwork
 from rpekit.train.export import load_weights, network_to_onnx, write_model
 from rpekit.train.lesson import Lesson
 from rpekit.train.loop import Budget, History, Progress, run
 from rpekit.train.network import Segmenter
 from rpekit.train.patches import Patch
+from rpekit.train.quantise import quantised
 from rpekit.train.recipe import Recipe
 
 _FINE_TUNING_RATE = 0.2
+_RANGE_SAMPLES = 48
 
 
 @dataclass(frozen=True)
@@ -78,7 +81,10 @@ def finish_model(
         for patch in held_back
         if patch.labels is not None
     ]
-    content = network_to_onnx(network)
+    if isinstance(network, CompactNetwork) and recipe.maps > 1:
+        content = quantised(network, [e.contrast for e in examples[:: 1 + len(examples) // _RANGE_SAMPLES]])
+    else:
+        content = network_to_onnx(network)
     write_model(
         path,
         content,
