@@ -27,7 +27,7 @@ _HOME_OF = {
     "demo": "workflows.demo",
     "evaluate": "evaluate",
     "count_nuclei": "measure",
-    "measure_marker": "measure",
+    "measure_markers": "measure",
     "tidy_labels": "measure",
     "measure": "measure",
     "judge": "measure",

@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 from skimage.segmentation import find_boundaries
 
-from rpekit.measure import boxes, count_nuclei, judge, measure, measure_marker, measure_sheet
+from rpekit.measure import boxes, count_nuclei, judge, measure, measure_markers, measure_sheet
 from rpekit.simulate import simulate_field
 
 
@@ -46,7 +46,7 @@ def test_a_marker_at_the_border_is_told_from_one_inside(honeycomb):
     image = np.where(find_boundaries(np.pad(labels, 1))[1:-1, 1:-1], 100.0, 10.0)
     image[120, 120] = np.nan
     cells = measure(labels, image)
-    marker = measure_marker(labels, image, "actin", cells)
+    marker = measure_markers(labels, {"actin": image}, cells)
     assert set(marker["marker_actin_border"]) == {100}
     assert set(marker["marker_actin_interior"].dropna()) == {10}
     np.testing.assert_allclose(marker["marker_actin_mean"], cells["intensity_mean"])
@@ -55,4 +55,4 @@ def test_a_marker_at_the_border_is_told_from_one_inside(honeycomb):
 def test_no_cells_give_empty_columns():
     blank = np.zeros((9, 9), np.uint8)
     assert count_nuclei(blank, blank, measure(blank)).shape == (0, 1)
-    assert measure_marker(blank, blank, "a", measure(blank)).shape == (0, 3)
+    assert measure_markers(blank, {"a": blank}, measure(blank)).shape == (0, 3)

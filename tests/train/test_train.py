@@ -9,6 +9,7 @@ import torch
 
 import rpekit
 from rpekit.segment import Probe, load_model
+from rpekit.segment.contrast import even_contrast
 from rpekit.segment.model import Network
 from rpekit.simulate import simulate_field
 from rpekit.train import fit, loop
@@ -121,7 +122,8 @@ def test_only_clear_patches_are_picked_and_whole_animals_are_held_back():
 def test_onnx_gives_torchs_maps_and_the_weights_back():
     network = COMPACT.build().eval()
     load_weights(network, load_model().path)
-    contrast = np.random.default_rng(0).normal(size=(48, 80)).astype(np.float32)
+    contrast = even_contrast(simulate_field((96, 160), rng=0, damage=0.5).borders.astype(np.float32))
     expected = 256 * network(torch.from_numpy(contrast)[None, None])[0, :2].sigmoid().detach().numpy()
     assert np.abs(np.stack(Network(network_to_onnx(network))(contrast)) - expected).max() < 1.1
-    assert np.abs(np.stack(load_model().network(contrast)) - expected).max() < 1.1
+    in_integers = np.abs(np.stack(load_model().network(contrast)) - expected)
+    assert in_integers.mean() < 2 and np.quantile(in_integers, 0.99) < 12

@@ -89,7 +89,7 @@ def write_labels(path: Path, labels: Plane, pixel_size_um: float | None) -> None
         def encode(window: Window) -> bytes:
             tile = np.zeros((_TILE_SIDE, _TILE_SIDE), "<u4")
             tile[window.within(window).slices] = plane[window.slices]
-            return bytes(imagecodecs.deflate_encode(tile.tobytes(), level=1))
+            return bytes(imagecodecs.zlibng_encode(tile.tobytes(), level=2))
 
         if pixel_size_um:
             options |= {"resolution": (1e4 / (pixel_size_um * step),) * 2, "resolutionunit": "CENTIMETER"}

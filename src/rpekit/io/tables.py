@@ -12,7 +12,7 @@ import pyarrow.csv
 from rpekit.errors import RpekitError
 from rpekit.tiles import on_threads
 
-_ROWS_PER_PART = 8192
+_ROWS_PER_PART = 2048
 _XLSX_MAX_ROWS = 2**20
 # What a spreadsheet would run as a formula. Signed numbers and genotypes such as +/- are harmless.
 _FORMULA = re.compile(r"(?![+-](\d*\.?\d+|/[+-]|)$)\s*[=+\-@\t\r]")

@@ -1,7 +1,7 @@
 """Features of each cell, and unbiased statistics of the sheet."""
 
 from rpekit.measure.intensity import full_range, range_note
-from rpekit.measure.markers import measure_marker
+from rpekit.measure.markers import measure_markers
 from rpekit.measure.nuclei import count_nuclei
 from rpekit.measure.summary import summarise
 from rpekit.measure.table import Measurement, column, measure, measure_sheet
@@ -18,7 +18,7 @@ __all__ = [
     "is_binary",
     "judge",
     "measure",
-    "measure_marker",
+    "measure_markers",
     "measure_sheet",
     "range_note",
     "summarise",

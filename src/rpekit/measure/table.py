@@ -83,15 +83,24 @@ def measure_sheet(
     for batch, (features, pairs) in zip(work, results, strict=True):
         for name, values in features.items():
             if name not in columns:
-                lean = len(found) > FULL_PRECISION_CELLS and values.dtype.kind == "f"
-                exact = "centroid" in name or name in ("area_px", "area_um2")
-                columns[name] = np.empty(len(found), np.float32 if lean and not exact else values.dtype)
+                lean = len(found) > FULL_PRECISION_CELLS and _is_long(name, values.dtype)
+                columns[name] = np.empty(len(found), np.float32 if lean else values.dtype)
             columns[name][batch.rows] = values
         contacts.append(pairs)
     pairs = np.concatenate(contacts)
     return Measurement(
         pd.DataFrame(columns, copy=False), pairs[np.argsort(pairs[:, 0], kind="stable")], labels.shape
     )
+
+
+def to_seven_digits(cells: pd.DataFrame) -> pd.DataFrame:
+    """For writing: further digits say nothing about a cell, and double a file's size."""
+    return cells.astype({name: np.float32 for name, kind in cells.dtypes.items() if _is_long(name, kind)})
+
+
+def _is_long(name: str, dtype: object) -> bool:
+    """Areas and positions keep all their digits, since they are added up and compared."""
+    return dtype == np.float64 and "centroid" not in name and name not in ("area_px", "area_um2")
 
 
 def column(cells: pd.DataFrame, feature: str) -> str:

@@ -2,13 +2,13 @@
 
 import base64
 import math
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import cv2
+import imagecodecs
 import numpy as np
 import pandas as pd
 
@@ -190,7 +190,9 @@ def _composite(planes: Sequence[Array], ranges: Sequence[tuple[float, float]]) -
 
 
 def _packed(values: Array, dtype: str) -> str:
-    return base64.b64encode(zlib.compress(values.astype(dtype).tobytes(), 1)).decode("ascii")
+    return base64.b64encode(imagecodecs.zlibng_encode(values.astype(dtype).tobytes(), level=2)).decode(
+        "ascii"
+    )
 
 
 def _describe(view: View) -> dict[str, Any]:

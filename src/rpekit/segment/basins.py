@@ -1,5 +1,6 @@
 """The basins of a border map, and the evidence for each basin and each border between two."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -25,34 +26,30 @@ class Basins:
     def joined(self, new_ids: Array) -> "Basins":
         """The basins after each takes a new id, which several may share."""
         count = int(new_ids.max()) + 1
-        first, second = new_ids[self.pairs[:, 0]], new_ids[self.pairs[:, 1]]
-        apart = first != second
-        keys = np.minimum(first, second).astype(np.int64) * count + np.maximum(first, second)
-        keys, rows = np.unique(keys[apart], return_inverse=True)
-        return Basins(
-            _sum_rows(self.totals, new_ids, count),
-            np.column_stack(np.divmod(keys, count)),
-            _sum_rows(self.border_totals[apart], rows, len(keys)),
+        return _gathered(
+            count, len(self.pairs), _add_up, new_ids, self.totals, self.pairs, self.border_totals
         )
 
 
-def _sum_rows(table: Array, groups: Array, count: int) -> Array:
-    return np.column_stack([np.bincount(groups, column, count) for column in table.T]).astype(np.float64)
+def _gathered(count: int, most_borders: int, fill: Callable[..., None], *sources: Array) -> Basins:
+    """Each basin has a short list of its borders with lower ids, from `latest` on through `earlier`."""
+    totals, border_totals = np.zeros((count, 7)), np.zeros((most_borders + 1, 4))
+    pairs = np.zeros((most_borders + 1, 2), np.int64)  # row 0 is no border, and counts the others
+    latest, earlier = np.zeros(count, np.int64), np.zeros(len(pairs), np.int64)
+    fill(*sources, totals, pairs, border_totals, latest, earlier)
+    found = slice(1, pairs[0, 0] + 1)
+    return Basins(totals, pairs[found], border_totals[found])
 
 
 def find_basins(border: Array, tissue: Array) -> tuple[Array, Basins]:
     """Give every dip in the border map (uint8) its own basin. There are more of them than cells."""
     relief = cv2.GaussianBlur(border, (5, 5), 1.0)
-    relief[tissue < _SURELY_BACKGROUND] = 0
-    lowest = np.maximum(cv2.erode(relief, np.ones((5, 5), np.uint8)), _SURELY_INSIDE)
-    count, labels = cv2.connectedComponents((relief <= lowest).view(np.uint8), connectivity=4)
+    relief *= tissue >= _SURELY_BACKGROUND
+    is_dip = (relief == cv2.erode(relief, np.ones((5, 5), np.uint8))) | (relief <= _SURELY_INSIDE)
+    count, labels = cv2.connectedComponents(is_dip.view(np.uint8), connectivity=4)
     labels = flood(labels, relief)
-    totals = np.zeros((count, 7))
     # Regions in a plane have fewer than three borders each.
-    pairs, border_totals = np.zeros((3 * count + 1, 2), np.int64), np.zeros((3 * count + 1, 4))
-    latest, earlier = np.zeros(count, np.int64), np.zeros(len(pairs), np.int64)
-    found = _tally(labels, border, tissue, totals, pairs, border_totals, latest, earlier)
-    return labels, Basins(totals, pairs[1:found], border_totals[1:found])
+    return labels, _gathered(count, 3 * count, _tally, labels, border, tissue)
 
 
 def outline(labels: Array) -> Array:
@@ -117,9 +114,8 @@ def _tally(
     border_totals: Array,
     latest: Array,
     earlier: Array,
-) -> int:
+) -> None:
     height, width = labels.shape
-    found = 1
     for y in range(height):
         start, strength, doubt, solid = 0, np.int64(0), np.int64(0), 0
         for x in range(width):
@@ -131,16 +127,7 @@ def _tally(
                 y2, x2 = y + down, x + 1 - down
                 if y2 == height or x2 == width or labels[y2, x2] == label:
                     continue
-                other = labels[y2, x2]
-                low, high = (label, other) if label < other else (other, label)
-                # Each basin has a short linked list of its borders with lower ids.
-                row = latest[high]
-                while row != 0 and pairs[row, 0] != low:
-                    row = earlier[row]
-                if row == 0:
-                    row, found = found, found + 1
-                    pairs[row, 0], pairs[row, 1] = low, high
-                    earlier[row], latest[high] = latest[high], row
+                row = _border_between(label, labels[y2, x2], pairs, latest, earlier)
                 ridge = (value if value > border[y2, x2] else border[y2, x2]) / 255
                 border_totals[row, LENGTH] += 1
                 border_totals[row, RIDGE] += ridge
@@ -156,4 +143,40 @@ def _tally(
                 totals[label, Y] += run * y
                 totals[label, SQUARES] += run * (middle * middle + (run * run - 1) / 12 + y * y)
                 start, strength, doubt, solid = x + 1, np.int64(0), np.int64(0), 0
-    return found
+
+
+@njit(cache=True, nogil=True)
+def _add_up(
+    new_ids: Array,
+    old_totals: Array,
+    old_pairs: Array,
+    old_border_totals: Array,
+    totals: Array,
+    pairs: Array,
+    border_totals: Array,
+    latest: Array,
+    earlier: Array,
+) -> None:
+    for basin in range(len(old_totals)):
+        for column in range(totals.shape[1]):
+            totals[new_ids[basin], column] += old_totals[basin, column]
+    for old in range(len(old_pairs)):
+        one, other = new_ids[old_pairs[old, 0]], new_ids[old_pairs[old, 1]]
+        if one != other:
+            row = _border_between(one, other, pairs, latest, earlier)
+            for column in range(border_totals.shape[1]):
+                border_totals[row, column] += old_border_totals[old, column]
+
+
+@njit(inline="always")
+def _border_between(one: int, other: int, pairs: Array, latest: Array, earlier: Array) -> int:
+    """Its row, which is added if it is new."""
+    low, high = (one, other) if one < other else (other, one)
+    row = latest[high]
+    while row != 0 and pairs[row, 0] != low:
+        row = earlier[row]
+    if row == 0:
+        row = pairs[0, 0] = pairs[0, 0] + 1
+        pairs[row, 0], pairs[row, 1] = low, high
+        earlier[row], latest[high] = latest[high], row
+    return row

@@ -100,7 +100,7 @@ def _is_tissue(basins: Basins) -> Array:
 
 
 def _smaller_area(basins: Basins) -> Array:
-    return np.minimum(basins.totals[basins.pairs[:, 0], AREA], basins.totals[basins.pairs[:, 1], AREA])
+    return np.minimum(*basins.totals[:, AREA].take(basins.pairs.T))
 
 
 def _weakest_borders(basins: Basins, is_real_border: Verdict) -> tuple[Array, Array]:

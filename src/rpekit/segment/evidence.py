@@ -27,11 +27,11 @@ class Judge:
 
 def border_evidence(basins: Basins, rows: Array) -> Array:
     """For the chosen borders: how strong each is along its length, and what lies on either side."""
-    totals = basins.border_totals[rows]
+    totals = basins.border_totals.take(rows, axis=0)
     length = totals[:, column.LENGTH]
-    sides = basins.totals[basins.pairs[rows]]
-    swap = sides[:, 0, column.AREA] > sides[:, 1, column.AREA]
-    small, large = (np.where(swap[:, None], sides[:, 1 - k], sides[:, k]) for k in (0, 1))
+    ends = basins.pairs.take(rows, axis=0).T
+    swap = np.greater(*basins.totals[:, column.AREA].take(ends))
+    small, large = basins.totals.take(np.where(swap, ends[::-1], ends), axis=0)
     return np.column_stack(
         [
             totals[:, column.RIDGE :] / length[:, None],

@@ -10,7 +10,8 @@ import pandas as pd
 
 from rpekit import io
 from rpekit.flatmount import Survey, Zoning, survey
-from rpekit.measure import count_nuclei, judge, measure_marker, measure_sheet, summarise
+from rpekit.measure import count_nuclei, judge, measure_markers, measure_sheet, summarise
+from rpekit.measure.table import to_seven_digits
 from rpekit.report.cell_map import PREVIEW_FILE, Picture, preview
 from rpekit.report.result import REPORT_FILE, write_report
 from rpekit.tiles import Mapper, Plane, on_threads
@@ -35,19 +36,17 @@ def write_result(
     """
     size = source.pixel_size_um
     with ThreadPoolExecutor(2) as beside:
-        writing = [beside.submit(io.write_labels, folder / io.LABELS_FILE, labels, size)]
         picturing = beside.submit(_picture, source, labels)
         measurement = measure_sheet(
             labels, source.borders, pixel_size_um=size, intensity_range=source.intensity_range, mapper=mapper
         )
         cells, contacts = judge(measurement, verdicts), measurement.contacts
         del measurement
-        extras = [
-            measure_marker(labels, plane, name, cells, mapper=mapper)
-            for name, plane in source.markers.items()
-        ]
+        extras = [measure_markers(labels, source.markers, cells, mapper=mapper)]
         if source.nuclei is not None:
             extras.insert(0, count_nuclei(labels, source.nuclei, cells, mapper=mapper))
+        # The survey keeps only one core busy.
+        writing = [beside.submit(io.write_labels, folder / io.LABELS_FILE, labels, size)]
         picture = picturing.result()
         overviews = picture.label_overview, picture.border_overview, picture.step
         surveyed = survey(
@@ -56,7 +55,7 @@ def write_result(
         del cells, contacts, extras
 
         summary = _summary(record, source, surveyed, zoning)
-        writing.append(beside.submit(io.write_table, surveyed.cells, folder / io.CELLS_FILE))
+        writing.append(beside.submit(io.write_table, to_seven_digits(surveyed.cells), folder / io.CELLS_FILE))
         write_report(folder / REPORT_FILE, summary, surveyed, picture)
         (folder / PREVIEW_FILE).write_bytes(preview(picture, surveyed.cells))
         for name in ("zones", "profile", "patches"):
