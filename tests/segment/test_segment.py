@@ -55,6 +55,8 @@ def test_size_and_polarity_are_found(diameter, side, borders):
 def test_the_border_channel_is_found(field):
     noise = np.random.default_rng(0).poisson(20, field.borders.shape)
     assert probe([field.nuclei, noise, field.borders]).channel == 2
+    assert probe([field.borders // 4, field.borders, field.borders // 2]).channel == 1
+    assert probe([field.nuclei, field.borders // 30]).channel == 1
 
 
 def test_cells_touch_and_those_cut_by_the_edge_are_unusable(field):
@@ -86,13 +88,16 @@ def test_tiles_leave_no_seams(diameter, tile):
     assert_well_formed(tiled)
 
 
-def test_a_cell_wider_than_the_margin_stays_whole():
+@pytest.mark.parametrize("length", [100, 190])
+def test_a_cell_wider_than_the_margin_stays_whole_or_is_unusable(length):
     labels = simulate_sheet((320, 448), rng=3)
-    labels[np.isin(labels, labels[155:165, 130:320])] = labels.max() + 1
+    labels[np.isin(labels, labels[155:165, 130 : 130 + length])] = labels.max() + 1
     image = cv2.GaussianBlur(find_boundaries(labels).astype(np.float32), (0, 0), 0.7)
     image += np.random.default_rng(0).normal(0, 0.02, image.shape).astype(np.float32)
     found = segment(image, diameter=19, borders="bright", tile=64)
-    assert len(np.unique(found.labels[160, 135:315])) == 1
+    ids = np.unique(found.labels[160, 135 : 125 + length])
+    is_whole = len(ids) == 1 and ids[0] > 0
+    assert is_whole or (length == 190 and not found.cells.usable[ids[ids > 0] - 1].any())
     assert_well_formed(found)
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rpekit.segment.basins import AREA, LENGTH, RIDGE, TISSUE, Basins, find_basins
-from rpekit.segment.evidence import border_evidence, cell_evidence
+from rpekit.segment.basins import AREA, LENGTH, RIDGE, Basins, find_basins
+from rpekit.segment.evidence import border_evidence, cell_evidence, is_tissue
 from rpekit.segment.pieces import number_groups
 from rpekit.tiles import Array
 
@@ -85,7 +85,12 @@ def find_cells(border: Array, tissue: Array, is_real_border: Verdict) -> Cells:
     evidence = cell_evidence(basins, strongest_dropped)
     lengths = basins.border_totals[:, LENGTH]
     return Cells(
-        region_of.take(labels), _is_tissue(basins), basins.totals[:, AREA], evidence, basins.pairs, lengths
+        region_of.take(labels),
+        is_tissue(basins.totals),
+        basins.totals[:, AREA],
+        evidence,
+        basins.pairs,
+        lengths,
     )
 
 
@@ -93,10 +98,6 @@ def doubtful_borders(basins: Basins) -> Array:
     """The rows of the borders that need a verdict. Most are plain to see, and are spared the cost."""
     weak = basins.border_totals[:, RIDGE] < _SURE_RIDGE * basins.border_totals[:, LENGTH]
     return np.flatnonzero(weak | (_smaller_area(basins) < 3 * _SMALLEST_CELL))
-
-
-def _is_tissue(basins: Basins) -> Array:
-    return basins.totals[:, TISSUE] > 0.5 * basins.totals[:, AREA]
 
 
 def _smaller_area(basins: Basins) -> Array:
@@ -117,5 +118,5 @@ def _weakest_borders(basins: Basins, is_real_border: Verdict) -> tuple[Array, Ar
     best = np.full(len(basins.totals), len(rows))
     np.minimum.at(best, ends.ravel(), rank.repeat(2))
     # Background takes in any number of scraps at once, or its long edge would take a round for each.
-    mutual = ((best[ends] == rank[:, None]) | ~_is_tissue(basins)[ends]).all(axis=1)
+    mutual = ((best[ends] == rank[:, None]) | ~is_tissue(basins.totals)[ends]).all(axis=1)
     return rows[mutual], belief[mutual]

@@ -8,6 +8,8 @@ from rpekit.segment import basins as column
 from rpekit.segment.basins import Basins
 from rpekit.tiles import Array
 
+WIDE = 2500  # working pixels: nine usual cells
+
 
 @dataclass(frozen=True)
 class Judge:
@@ -23,6 +25,10 @@ class Judge:
         hidden = np.einsum("ij,jk->ik", evidence.astype(np.float32), self.hidden) + self.hidden_bias
         logit = np.einsum("ik,k->i", np.maximum(hidden, 0), self.output) + self.output_bias
         return 0.5 + 0.5 * np.tanh(logit / 2)
+
+
+def is_tissue(totals: Array) -> Array:
+    return totals[:, column.TISSUE] > 0.5 * totals[:, column.AREA]
 
 
 def border_evidence(basins: Basins, rows: Array) -> Array:
@@ -70,12 +76,19 @@ def cell_evidence(cells: Basins, strongest_dropped: Array) -> Array:
 
 def _region_evidence(totals: Array) -> list[Array]:
     area = np.maximum(totals[:, column.AREA], 1)
-    means = [totals[:, k] / area for k in (column.STRENGTH, column.DOUBT, column.TISSUE)]
-    return [np.log(np.minimum(area, 5000)), *means, _sprawl(totals)]
+    counts = ~_is_open_background(totals)
+    means = [counts * totals[:, k] / area for k in (column.STRENGTH, column.DOUBT, column.TISSUE)]
+    return [np.log(np.minimum(area, np.where(counts, 2 * WIDE, WIDE))), *means, _sprawl(totals)]
+
+
+def _is_open_background(totals: Array) -> Array:
+    """Its size and shape depend on padding and on the tile, so they must be no evidence."""
+    return (totals[:, column.AREA] >= WIDE) & ~is_tissue(totals)
 
 
 def _sprawl(totals: Array) -> Array:
     """The log of the second moment over that of a disc of equal area: 0 for a disc."""
     area = np.maximum(totals[:, column.AREA], 1)
     x, y, squares = (totals[:, k] / area for k in (column.X, column.Y, column.SQUARES))
-    return np.log(2 * np.pi * (squares - x * x - y * y + 1 / 6) / area).clip(max=2)
+    sprawl = np.log(2 * np.pi * (squares - x * x - y * y + 1 / 6) / area).clip(max=2)
+    return sprawl * ~_is_open_background(totals)

@@ -11,7 +11,7 @@ import numpy as np
 
 from rpekit.errors import RpekitError
 from rpekit.segment.cells import Cells, find_cells
-from rpekit.segment.evidence import Judge
+from rpekit.segment.evidence import WIDE, Judge
 from rpekit.tiles import Array
 
 SHIPPED = Path(__file__).with_name("default.onnx")
@@ -19,7 +19,6 @@ FILE_IN_FOLDER = "model.onnx"
 METADATA_KEY = "rpekit"
 FORMAT_VERSION = 1
 STRIDE = 16
-_WIDE = 2500  # working pixels: nine usual cells
 _GPU_PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider")
 
 
@@ -45,7 +44,8 @@ class Network:
         part = contrast[rows, columns]
         if part.size:
             height, width = part.shape
-            padded = np.pad(part, ((0, -height % STRIDE), (0, -width % STRIDE)))
+            # Zeros would look like background.
+            padded = np.pad(part, ((0, -height % STRIDE), (0, -width % STRIDE)), "symmetric")
             maps[:, rows, columns] = self.session.run(None, {"contrast": padded[None, None]})[0][
                 0, :, :height, :width
             ]
@@ -73,7 +73,7 @@ class Model:
         cells = find_cells(border, tissue, self.is_real_border)
         confidence = self.is_real_cell(cells.evidence)
         # A wide stretch in which no border could be found is no cell, not even a doubtful one.
-        is_cell = cells.is_cell & ((cells.area < _WIDE) | (confidence > 0.1))
+        is_cell = cells.is_cell & ((cells.area < WIDE) | (confidence > 0.1))
         return replace(cells, is_cell=is_cell), confidence * is_cell, border
 
     def find_labels(self, contrast: Array) -> Array:

@@ -1,7 +1,7 @@
 """Finding the border channel, the polarity and the cell size, by trying the network on a few samples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 
@@ -18,6 +18,7 @@ _GLANCE, _LOOK = 112, 224  # sides of a sample in working pixels, for choosing a
 _LARGEST_READ = 3072
 _PLACES_PER_ROUND, _ROUNDS = 3, 4
 _CONVINCING, _LEAST = 0.55, 0.06  # shares of a sample that confident cells cover
+_AS_CLEAR = 0.8
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def probe(
     model = load_model(model)
     polarities: tuple[Borders, ...] = (borders,) if borders else ("bright", "dark")
     sizes = [diameter] if diameter else [size for size in _LADDER if 2 * size < min(planes[0].shape)]
-    places = [_promising_places(plane) for plane in planes]
+    places, strengths = zip(*map(_promising_places, planes), strict=True)
     best, best_score, best_places = None, _LEAST, []
     for start in range(0, _ROUNDS * _PLACES_PER_ROUND, _PLACES_PER_ROUND):
         chosen = [ranked[start : start + _PLACES_PER_ROUND] for ranked in places]
@@ -50,10 +51,13 @@ def probe(
                 for channel, polarity in product(range(len(planes)), polarities)
             ]
             looks = on_threads(lambda g, at=chosen: _look(planes, model, _GLANCE, g, at[g.channel]), guesses)  # type: ignore[misc]
-            for guess, (score, found) in zip(guesses, looks, strict=True):
-                if score > best_score:
-                    best, best_score = Probe(guess.channel, guess.borders, found), score
-                    best_places = places[guess.channel][: start + 2 * _PLACES_PER_ROUND]
+            scores, diameters = zip(*looks, strict=True)
+            # Bleed-through looks as clear as the stain itself in the best places, but fails in dim ones.
+            close = [k for k, score in enumerate(scores) if score >= _AS_CLEAR * max(scores)]
+            winner = max(close, key=lambda k: (strengths[guesses[k].channel], scores[k]))
+            if scores[winner] > best_score:
+                best, best_score = replace(guesses[winner], diameter=diameters[winner]), scores[winner]
+                best_places = places[best.channel][: start + 2 * _PLACES_PER_ROUND]
             if best_score > _CONVINCING:
                 break
         if best_score > 3 * _LEAST:
@@ -68,8 +72,8 @@ def probe(
     return best
 
 
-def _promising_places(plane: Plane) -> list[tuple[int, int]]:
-    """Points spread over the image, those with the most typical texture first."""
+def _promising_places(plane: Plane) -> tuple[list[tuple[int, int]], float]:
+    """Points spread over the image, those of most typical texture first; and that texture's strength."""
     counts = [int(np.clip(side // 96, 1, 7)) for side in plane.shape]
     axes = [
         ((np.arange(n) + 0.5) * side / n).astype(int) for n, side in zip(counts, plane.shape, strict=True)
@@ -79,7 +83,7 @@ def _promising_places(plane: Plane) -> list[tuple[int, int]]:
     # The very strongest texture tends to be debris or the tissue's edge.
     typical = np.quantile(texture[texture >= 0.2 * np.quantile(texture, 0.95)], 0.7)
     order = np.argsort(np.abs(np.log((texture + 1e-30) / (typical + 1e-30))), kind="stable")
-    return [places[k] for k in order if texture[k] > 0] or places[:1]
+    return [places[k] for k in order if texture[k] > 0] or places[:1], float(typical)
 
 
 def _texture(pixels: Array) -> float:
