@@ -1,6 +1,6 @@
 """Whether an image is unlike all that a model learnt from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from rpekit.tiles import Array
 
 _MOST_EXAMPLES = 2000
 _MARGIN = 1.5
+_LEAST_SPREAD = 0.02  # of a feature's mean, or one that hardly varied would make any change look vast
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Novelty:
     def fit(cls, features: Array, groups: Array) -> "Novelty":
         kept = np.unique(np.linspace(0, len(features) - 1, _MOST_EXAMPLES).astype(int))
         scaler = Scaler.fit(features, fence=np.inf)
+        scaler = replace(scaler, spread=np.maximum(scaler.spread, _LEAST_SPREAD * np.abs(scaler.mean)))
         examples = scaler(features[kept])
         distances = np.sqrt(squared_distances(examples, examples))
         distances[groups[kept, None] == groups[kept]] = np.inf

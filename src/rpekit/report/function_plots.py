@@ -73,6 +73,7 @@ def error_boxes(errors: Mapping[str, Array]) -> str:
 def bars(table: pd.DataFrame, label: str) -> str:
     """A group of bars for each row of `table`, and a colour for each of its one or two columns."""
     axes, height = _axes(label, ""), 0.8 / len(table.columns)
+    axes.locator_params("x", nbins=5)
     for k, (column, colour) in enumerate(zip(table, (_ACCENT, _WARNING), strict=False)):
         axes.barh(
             np.arange(len(table)) - 0.4 + (k + 0.5) * height,
