@@ -4,7 +4,6 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-from pylibCZIrw.czi import CacheOptions, CziReader
 
 from rpekit.errors import RpekitError
 from rpekit.io.formats.units import micrometres
@@ -22,6 +21,13 @@ _DTYPE_OF = {
 
 
 def open_scene(path: Path, scene: int) -> Source:
+    try:
+        from pylibCZIrw.czi import CacheOptions, CziReader
+    except ModuleNotFoundError:
+        raise RpekitError(
+            f"{path}: CZI needs pylibCZIrw, which comes ready-built up to Python 3.13. Use that Python."
+        ) from None
+
     reader = CziReader(str(path), cache_options=CacheOptions(max_memory_usage=256 * 2**20))
     scenes = sorted(reader.scenes_bounding_rectangle_no_pyramid.items())
     scenes = scenes or [(None, reader.total_bounding_rectangle_no_pyramid)]
