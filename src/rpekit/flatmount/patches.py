@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from rpekit.measure import column
+from rpekit.segment.pieces import number_groups
 from rpekit.tiles import Array
 
 MIN_CELLS = 5
@@ -81,16 +82,9 @@ def _with_neighbours(values: Array, pairs: Array) -> Array:
 
 def _number_clusters(abnormal: Array, pairs: Array) -> Array:
     """1..n for the clusters of at least `MIN_CELLS` abnormal cells, the one with most cells first; else 0."""
-    # Union-find in NumPy: importing scipy.sparse would cost more than the whole survey.
-    a, b = pairs[abnormal[pairs[:, 0]] & abnormal[pairs[:, 1]]].T
-    members = np.flatnonzero(abnormal)
-    root = np.arange(len(abnormal))
-    while (root[a] != root[b]).any():
-        np.minimum.at(root, np.maximum(root[a], root[b]), np.minimum(root[a], root[b]))
-        while (root[root[members]] != root[members]).any():
-            root[members] = root[root[members]]
-    sizes = np.bincount(root[members], minlength=len(root))
+    cluster = number_groups(pairs[abnormal[pairs].all(axis=1)], abnormal)
+    sizes = np.bincount(cluster[abnormal], minlength=1)
     large = np.flatnonzero(sizes >= MIN_CELLS)
-    number = np.zeros(len(root), int)
+    number = np.zeros(len(sizes), int)
     number[large[np.argsort(-sizes[large], kind="stable")]] = np.arange(1, len(large) + 1)
-    return number[root]
+    return number[cluster]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rpekit.measure.boxes import TILE, as_ids
+from rpekit.measure.pieces import find_pieces, pieces_in
 from rpekit.measure.table import check_planes
 from rpekit.tiles import Array, DiskPlane, Mapper, Plane, Window, grid, on_threads
 
@@ -25,8 +26,6 @@ def tidy_labels(mask: Plane, *, mapper: Mapper = on_threads, scratch: Path | Non
     cells around them, as do thin lines between cells. Real holes stay empty. The result is kept in the
     folder `scratch` if one is given, and otherwise in memory.
     """
-    from rpekit.measure.pieces import find_pieces  # brings scipy.sparse, which is slow to import
-
     check_planes(mask, None)
     windows = grid(mask.shape, TILE)
     pieces = find_pieces(mask, windows, mapper)
@@ -98,8 +97,6 @@ def _ids_in_binary(bright: Array, area: Array) -> Array:
 
 def _relabel(mask: Plane, work: tuple[Window, Array]) -> tuple[Array, Array]:
     """One window with its new ids, and the widths of the gaps from cell to cell along rows and columns."""
-    from rpekit.measure.pieces import pieces_in
-
     window, ids = work
     labels = ids[pieces_in(as_ids(mask[window.slices]))]
     widths = []
