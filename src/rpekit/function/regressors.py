@@ -25,16 +25,16 @@ class Scaler:
     spread: Array
 
     @classmethod
-    def fit(cls, features: Array, fence: float = 3.0) -> "Scaler":
-        """Values more than `fence` interquartile ranges beyond a quartile are wild (Tukey's "far out")."""
+    def fit(cls, features: Array, clip: bool = True) -> "Scaler":
+        """Wild is three interquartile ranges beyond a quartile or, where those are equal, beyond all seen."""
         gaps: Array = np.isnan(features)
         has_gaps = np.array(gaps.any(axis=0))
         known = np.where(gaps.all(axis=0), 0, features)
-        lower, median, upper = (np.nanpercentile if gaps.any() else np.percentile)(
-            known, [25, 50, 75], axis=0
-        )
-        reach = fence * np.where(upper > lower, upper - lower, np.inf)
-        raw = cls(np.stack([lower - reach, median, upper + reach]), has_gaps, np.zeros(1), np.ones(1))
+        percentile = np.nanpercentile if gaps.any() else np.percentile
+        least, lower, median, upper, most = percentile(known, [0, 25, 50, 75, 100], axis=0)
+        reach = 3 * (upper - lower) if clip else np.inf
+        limits = np.where(reach > 0, [lower - reach, median, upper + reach], [least, median, most])
+        raw = cls(limits, has_gaps, np.zeros(1), np.ones(1))
         complete = raw(features)
         mean, spread = complete.mean(axis=0), complete.std(axis=0)
         # What is constant in training can teach nothing, and is scaled away.
