@@ -99,3 +99,11 @@ def test_real_flatmount_as_is_rotated_and_padded(run, data):
         found = run(moved(labels, matrix, size), moved(image, matrix, size, fill), side=1250).landmarks
         assert found.source == "nerve_head"
         assert miss(found, matrix @ mark) * 2 * 1.243 < 100
+
+
+def test_a_nerve_head_that_looks_like_a_giant_cell_is_found_and_not_counted(tmp_path):
+    result = rpekit.demo(tmp_path)
+    head = result.summary["landmarks"]
+    assert head["source"] == "nerve_head"
+    label = result.labels[:, :][round(head["y"]), round(head["x"])]
+    assert not result.cells["usable"][result.cells["label"] == label].any()

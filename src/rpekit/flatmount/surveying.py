@@ -18,6 +18,7 @@ from rpekit.tiles import Array
 
 BY_REGION = "region"  # in `excluded_because`, for a cell that is otherwise usable
 TEAR_REACH = 3  # cells this many widths from a cut or tear may be stretched
+VAST = 6  # times the usual area; such a cell may be the nerve head, a round hole with a bright edge
 
 
 @dataclass(frozen=True)
@@ -56,9 +57,11 @@ def survey(
     row = _rows_of(label_overview, cells)
     reason = cells["excluded_because"]
     supported = (cells["usable"] | (reason == BY_REGION)).to_numpy(bool)
+    area = cells[column(cells, "area")]
+    is_vast = (area > VAST * area.median()).to_numpy()
     overview = Overview(
         has_cell=row >= 0,
-        usable=np.append(supported, False).take(row),
+        usable=np.append(supported & ~is_vast, False).take(row),
         image=None if image_overview is None else np.nan_to_num(image_overview.astype(np.float32)),
         step=step,
         diameter=_typical_diameter(cells, pixel_size_um) / step,
@@ -70,6 +73,8 @@ def survey(
     x, y = cells["centroid_x_px"].to_numpy(float), cells["centroid_y_px"].to_numpy(float)
     centroids = Points(x, y, zones.distance_px(x, y))
     left_out = zones.is_left_out(x, y)
+    if landmarks and (head := landmarks.nerve_head):
+        left_out |= is_vast & (np.hypot(x - head.x, y - head.y) < head.radius)
     cells = cells.assign(
         usable=supported & ~left_out,
         excluded_because=reason.mask(reason == BY_REGION, "").mask(left_out & supported, BY_REGION),

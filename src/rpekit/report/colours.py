@@ -18,7 +18,11 @@ REASONS: dict[str, tuple[str, str, Colour]] = {
     "unclear": ("Unclear", "The image doesn't support the outline, as in a fold", (230, 97, 0)),
     "tissue_edge": ("Tissue edge", "At a cut, tear or hole, so perhaps not whole", (240, 228, 66)),
     "image_edge": ("Image edge", "Cut by the edge of the image", (86, 180, 233)),
-    "region": ("By region", "Inside a region to exclude, or outside those to include", (204, 121, 167)),
+    "region": (
+        "By region",
+        "In a region to exclude, outside those to include, or the nerve head",
+        (204, 121, 167),
+    ),
     "user": ("By hand", "Excluded in the viewer", (136, 34, 85)),
 }
 _PATCHES = {"Enlarged": (255, 176, 0), "Irregular": (0, 200, 255), "Beside damage": (160, 140, 220)}
