@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import sets
 from matplotlib.figure import Figure
 
@@ -22,20 +23,20 @@ def verdicts(found: Segmentation, true: np.ndarray) -> np.ndarray:
     return np.column_stack([cells.confidence, cells.usable, cells.label.isin(matches.pairs[:, 0])])
 
 
-def statistics(found: Segmentation) -> dict:
-    return summarise(judge(measure_sheet(found.labels), found.cells))
+def judged(found: Segmentation) -> pd.DataFrame:
+    return judge(measure_sheet(found.labels), found.cells)
 
 
 def real_sets(data: Path, model: Path | None) -> dict[str, np.ndarray]:
     sets.print_head(
         "Set", "Cells", "F1", "CR", "Splits", "Merges", "Usable cells that are right", "True cells kept"
     )
-    judged, f1, areas = {}, {}, {}
+    tables, f1, areas = {}, {}, {}
     for name in sets.FOLDERS:
         results = [(rpekit.segment(image, model=model), true) for _, image, true in sets.labelled(data, name)]
         scores = sum((rpekit.evaluate(found.labels, true) for found, true in results), Scores())
-        judged[name], f1[name] = np.vstack([verdicts(*pair) for pair in results]), scores.f1
-        correct = judged[name][judged[name][:, 1] > 0, 2]
+        tables[name], f1[name] = np.vstack([verdicts(*pair) for pair in results]), scores.f1
+        correct = tables[name][tables[name][:, 1] > 0, 2]
         sets.print_row(
             name,
             scores.n_true,
@@ -47,12 +48,12 @@ def real_sets(data: Path, model: Path | None) -> dict[str, np.ndarray]:
             correct.sum() / scores.n_true,
         )
         if name in sets.RPE:
-            areas[name] = np.array([statistics(found)["mean_area_px"] for found, _ in results])
+            areas[name] = np.array([summarise(judged(found))["mean_area_px"] for found, _ in results])
     print(f"\nMean F1 over the mosaics: {np.mean([f1[name] for name in sets.MOSAICS]):.3f}")
     ratio = areas["RPE, damaged"] / areas["RPE, clean"] - 1
     print(f"Mean area, damaged against clean: {ratio.mean():+.1%} ({ratio.min():+.1%} to {ratio.max():+.1%})")
-    return {name: judged[name] for name in sets.RPE} | {
-        "Six other cell sheets": np.vstack([judged[name] for name in sets.MOSAICS])
+    return {name: tables[name] for name in sets.RPE} | {
+        "Six other cell sheets": np.vstack([tables[name] for name in sets.MOSAICS])
     }
 
 
@@ -78,13 +79,28 @@ def simulated(model: Path | None) -> None:
     print(f"Simulated fields whose cell size varies threefold: F1 {scores.f1:.3f}")
 
 
-def plot_reliability(judged: dict[str, np.ndarray], path: Path) -> None:
+def narrow_strips(model: Path | None) -> None:
+    """Sheets cut into strips, each segmented by itself, against the truth of the whole sheets."""
+    sheets = [simulate_field((1500, 1500), rng=seed) for seed in range(3)]
+    true = summarise(pd.concat([judge(measure_sheet(sheet.labels)) for sheet in sheets]))
+    sets.print_head("Simulated strips, cells wide", "Density", "Mean area", "Hexagonal, points")
+    for width in (60, 100, 150):
+        strips = (sheet.borders[:, x : x + width] for sheet in sheets for x in range(0, 1500, width))
+        found = summarise(pd.concat([judged(rpekit.segment(strip, model=model)) for strip in strips]))
+        sets.print_row(
+            round(width / 19),
+            *(f"{found[key] / true[key] - 1:+.1%}" for key in ("density_per_megapixel", "mean_area_px")),
+            f"{found['percent_hexagonal'] - true['percent_hexagonal']:+.1f}",
+        )
+
+
+def plot_reliability(tables: dict[str, np.ndarray], path: Path) -> None:
     figure = Figure((4.6, 4.4), layout="constrained")
     axes = figure.add_subplot(
         xlabel="Confidence", ylabel="Share of cells that match a true cell", xlim=(0, 1.02), ylim=(0, 1.02)
     )
     axes.plot([0, 1], [0, 1], color="0.7", linewidth=1)
-    for name, table in judged.items():
+    for name, table in tables.items():
         bins = np.digitize(table[:, 0], BINS)
         count, confidence, _, correct = (np.bincount(bins, column) for column in (None, *table.T))
         error, shown = np.abs(confidence - correct).sum() / count.sum(), count >= 30
@@ -108,3 +124,4 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     plot_reliability(real_sets(arguments.data, arguments.model), arguments.plot)
     simulated(arguments.model)
+    narrow_strips(arguments.model)
