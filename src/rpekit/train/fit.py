@@ -111,6 +111,8 @@ def fit_segmenter(
     network, history = train_network(
         training, recipe, budget, start=start, seed=seed, checkpoint=checkpoint, progress=progress
     )
+    if start and all(patch.labels is None for patch in training):
+        _meet_halfway(network, _first_network(recipe, start, seed))
     # A long run has earned a more careful calibration.
     model = finish_model(
         network, recipe, held_back, reference, path, int(np.clip(len(history) // 50, 80, 600))
@@ -140,6 +142,13 @@ def _suited(recipe: Recipe, start: Model | None) -> Recipe:
     # A trained network's output is already binary, so S⁴ has no ramp to climb.
     rate, s4 = _FINE_TUNING_RATE * recipe.learning_rate, replace(recipe.s4, t1=0, t2=0)
     return replace(recipe, maps=stored["maps"], learning_rate=rate, s4=s4)
+
+
+def _meet_halfway(network: Segmenter, start: Segmenter) -> None:
+    """A network that learns its own cells also learns its own mistakes. The mean with its start has fewer."""
+    for weight, earlier in zip(network.state_dict().values(), start.state_dict().values(), strict=True):
+        if weight.is_floating_point():
+            weight.lerp_(earlier, 0.5)
 
 
 def _first_network(recipe: Recipe, start: Model | None, seed: int) -> Segmenter:
