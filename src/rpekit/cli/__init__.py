@@ -48,6 +48,7 @@ def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     _show_progress()
     _find_room_for_compiled_code()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and our matrices are small
     # Searching the libraries' objects for cycles, as they load and at exit, would slow every short run.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

@@ -70,38 +70,51 @@ def flood(seeds: Array, relief: Array) -> Array:
     shore = cv2.dilate(unreached, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))).view(bool) & (
         labels > 0
     )
-    first, last = np.zeros(256, np.int32), np.zeros(256, np.int32)
-    following = np.zeros(labels.size, np.int32)
-    _flood(labels.ravel(), relief.ravel(), labels.shape[1], np.flatnonzero(shore), first, last, following)
+    # A stretch of `waiting` for each level, with room for all the pixels of that level.
+    counts = cv2.calcHist([relief], [0], None, [256], [0, 256]).ravel()
+    starts = np.cumsum(
+        np.r_[0, counts.astype(int) + 256], dtype=np.uint32
+    )  # the counts were rounded to float32
+    waiting, rising = np.empty((2, starts[-1]), np.uint32)
+    width = np.uint32(labels.shape[1])
+    _flood(
+        labels.ravel(), relief.ravel(), width, np.flatnonzero(shore), starts, starts.copy(), waiting, rising
+    )
     return np.ascontiguousarray(labels[1:-1, 1:-1])
 
 
 @njit(cache=True, nogil=True)
 def _flood(
-    labels: Array, relief: Array, width: int, shore: Array, first: Array, last: Array, following: Array
+    labels: Array,
+    relief: Array,
+    width: int,
+    shore: Array,
+    starts: Array,
+    ends: Array,
+    waiting: Array,
+    rising: Array,
 ) -> None:
-    # One queue per level, each a list linked through `following`. Pixel 0 is in the frame and means none.
+    one = np.uint32(1)  # unsigned indices spare the test for negative ones
     for pixel in shore:
-        level = relief[pixel]
-        if first[level] == 0:
-            first[level] = pixel
-        else:
-            following[last[level]] = pixel
-        last[level] = pixel
+        waiting[ends[relief[pixel]]] = pixel
+        ends[relief[pixel]] += one
     for water in range(256):
-        pixel = first[water]
-        while pixel != 0:
-            label = labels[pixel]
-            for neighbour in (pixel - width, pixel - 1, pixel + 1, pixel + width):
+        done = queued = np.uint64(0)
+        for place in range(starts[water], ends[water]):
+            rising[queued] = waiting[place]
+            queued += one
+        while done < queued:
+            pixel = rising[done]
+            label, done = labels[pixel], done + one
+            for neighbour in (pixel - width, pixel - one, pixel + one, pixel + width):
                 if labels[neighbour] == 0:
-                    labels[neighbour] = label
-                    level = relief[neighbour] if relief[neighbour] > water else water
-                    if first[level] == 0:
-                        first[level] = neighbour
+                    labels[neighbour], level = label, relief[neighbour]
+                    if level > water:
+                        waiting[ends[level]] = neighbour
+                        ends[level] += one
                     else:
-                        following[last[level]] = neighbour
-                    last[level] = neighbour
-            pixel = following[pixel]
+                        rising[queued] = neighbour
+                        queued += one
 
 
 @njit(cache=True, nogil=True)

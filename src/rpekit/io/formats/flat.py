@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from rpekit.io.source import BlockCache, PlaneStack, check_decodable
@@ -19,8 +18,7 @@ def decoded_once(
 
     def read(index: tuple[int, ...], window: Window) -> Array:
         pixels = cache.get(None, lambda: np.atleast_3d(decode(path.read_bytes())))
-        part, sample = pixels[window.slices], index[0] if index else 0
-        return cv2.extractChannel(part, sample) if part.size else part[..., sample]
+        return pixels[(*window.slices, index[0] if index else 0)].copy()
 
     return (
         PlaneStack("YX", shape[:2], dtype, read) if shape[2] == 1 else PlaneStack("YXS", shape, dtype, read)
