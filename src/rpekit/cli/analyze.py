@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from rpekit.cli.startup import load_analysis
+
 
 def option(metavar: str, text: str, *names: str) -> Any:
     return typer.Option(*names, metavar=metavar, help=text)
@@ -53,6 +55,7 @@ def analyze(
     A rerun skips the results that are up to date, and never replaces corrected ones.
     """
     arguments = dict(locals())
+    load_analysis()
 
     from rpekit.report.result import REPORT_FILE
     from rpekit.workflows.analyze import analyze

@@ -10,7 +10,7 @@ import numpy as np
 
 from rpekit.segment.contrast import BLOCK, WORKING_DIAMETER, Borders, even_contrast, to_working
 from rpekit.segment.model import Model, ModelLike, load_model
-from rpekit.tiles import Array, Plane, Window, on_threads
+from rpekit.tiles import Array, Mapper, Plane, Window, on_threads
 
 # The network copes with cells of two thirds to twice its working size, so these cover 8 to 400 px.
 _LADDER = 19.0, 38.0, 9.5, 76.0, 152.0, 304.0
@@ -64,7 +64,7 @@ def probe(
             break
     if best is None or diameter:
         return best and Probe(best.channel, best.borders, diameter or best.diameter)
-    measure = partial(_look, planes, model, _LOOK, places=best_places)
+    measure = partial(_look, planes, model, _LOOK, places=best_places, mapper=on_threads)
     for _ in range(3):
         earlier, best = best.diameter, Probe(best.channel, best.borders, round(measure(best)[1], 1))
         if abs(np.log(best.diameter / earlier)) < 0.15:
@@ -98,7 +98,12 @@ def _around(place: tuple[int, int], side: int, shape: tuple[int, ...]) -> Window
 
 
 def _look(
-    planes: Sequence[Plane], model: Model, side: int, guess: Probe, places: Sequence[tuple[int, int]]
+    planes: Sequence[Plane],
+    model: Model,
+    side: int,
+    guess: Probe,
+    places: Sequence[tuple[int, int]],
+    mapper: Mapper = map,
 ) -> tuple[float, float]:
     """The share of the samples that confident cells of a fitting size cover, and their median diameter."""
     plane, block = planes[guess.channel], round(BLOCK * guess.diameter / WORKING_DIAMETER)
@@ -106,11 +111,9 @@ def _look(
     for place in places:
         if not any(w.top <= place[0] < w.bottom and w.left <= place[1] < w.right for w in windows):
             windows.append(_around(place, min(side * block // BLOCK, _LARGEST_READ), plane.shape))
+    contrasts = (even_contrast(to_working(plane[window.slices], block, guess.borders)) for window in windows)
     covered, areas, weights = [], [np.zeros(0)], [np.zeros(0)]
-    for window in windows:
-        cells, confidence, _ = model.find_cells(
-            even_contrast(to_working(plane[window.slices], block, guess.borders))
-        )
+    for cells, confidence, _ in mapper(model.find_cells, contrasts):
         relative = np.log(np.maximum(cells.area, 1) / (np.pi / 4 * WORKING_DIAMETER**2))
         inner = ~cells.at_edge & ~cells.beside_background
         fitting = np.clip(2.2 - np.abs(relative), 0, 1)
