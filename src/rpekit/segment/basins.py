@@ -87,7 +87,7 @@ def flood(seeds: Array, relief: Array) -> Array:
 def _flood(
     labels: Array,
     relief: Array,
-    width: int,
+    width: np.uint32,
     shore: Array,
     starts: Array,
     ends: Array,
