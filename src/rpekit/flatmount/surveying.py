@@ -58,13 +58,15 @@ def survey(
     reason = cells["excluded_because"]
     supported = (cells["usable"] | (reason == BY_REGION)).to_numpy(bool)
     area = cells[column(cells, "area")]
-    is_vast = (area > VAST * area.median()).to_numpy()
+    usual_area = area.median()
+    is_vast = (area > VAST * usual_area).to_numpy()
+    diameter_px = float(np.sqrt(4 / np.pi * usual_area)) / (pixel_size_um or 1) if len(cells) else 1.0
     overview = Overview(
         has_cell=row >= 0,
         usable=np.append(supported & ~is_vast, False).take(row),
         image=None if image_overview is None else np.nan_to_num(image_overview.astype(np.float32)),
         step=step,
-        diameter=_typical_diameter(cells, pixel_size_um) / step,
+        diameter=diameter_px / step,
     )
     landmarks = find_landmarks(overview, zoning.centre)
     zones = Zones(zoning, landmarks, pixel_size_um)
@@ -115,12 +117,6 @@ def _rows_of(labels: Array, cells: pd.DataFrame) -> Array:
         .get_indexer(labels.ravel().astype(np.int64))
         .reshape(labels.shape)
     )
-
-
-def _typical_diameter(cells: pd.DataFrame, pixel_size_um: float | None) -> float:
-    if cells.empty:
-        return 1.0
-    return float(np.sqrt(4 / np.pi * cells[column(cells, "area")].median())) / (pixel_size_um or 1)
 
 
 def _places(zones: Zones, centroids: Points) -> dict[str, Array]:

@@ -72,9 +72,8 @@ def flood(seeds: Array, relief: Array) -> Array:
     )
     # A stretch of `waiting` for each level, with room for all the pixels of that level.
     counts = cv2.calcHist([relief], [0], None, [256], [0, 256]).ravel()
-    starts = np.cumsum(
-        np.r_[0, counts.astype(int) + 256], dtype=np.uint32
-    )  # the counts were rounded to float32
+    room = counts.astype(int) + 256  # OpenCV rounds the counts to float32
+    starts = np.cumsum(np.r_[0, room], dtype=np.uint32)
     waiting, rising = np.empty((2, starts[-1]), np.uint32)
     width = np.uint32(labels.shape[1])
     _flood(

@@ -76,9 +76,9 @@ def cell_evidence(cells: Basins, strongest_dropped: Array) -> Array:
 
 def _region_evidence(totals: Array) -> list[Array]:
     area = np.maximum(totals[:, column.AREA], 1)
-    counts = ~_is_open_background(totals)
-    means = [counts * totals[:, k] / area for k in (column.STRENGTH, column.DOUBT, column.TISSUE)]
-    return [np.log(np.minimum(area, np.where(counts, 2 * WIDE, WIDE))), *means, _sprawl(totals)]
+    is_open = _is_open_background(totals)
+    means = [~is_open * totals[:, k] / area for k in (column.STRENGTH, column.DOUBT, column.TISSUE)]
+    return [np.log(np.where(is_open, WIDE, np.minimum(area, 2 * WIDE))), *means, _sprawl(totals)]
 
 
 def _is_open_background(totals: Array) -> Array:
